@@ -1,14 +1,16 @@
 """What an alert is, and what the rules report to the lifecycle that keeps it."""
 
 from enum import IntEnum, StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
+from pulseward.core.clock import MINUTE
+
 SYSTEM = "*"
 """Stands in for the patient of an alert about Pulseward itself. No patient can have this id."""
-BY_TIMER = -1
-"""In place of a row. A timer runs before any reading that arrives at its deadline."""
+ONE_EPISODE = 30 * MINUTE
+"""A condition that returns this soon after clearing continues its alert."""
 
 
 class Priority(StrEnum):
@@ -26,9 +28,10 @@ _RANKS = {priority: rank for rank, priority in enumerate(Priority)}
 
 class Turn(IntEnum):
     BEGAN = 0
+    """Or, for a condition that holds already, went further."""
     ENDED = 1
     PASSED = 2
-    """Began and ended before we heard of it."""
+    """Began and ended behind newer readings. To be told so twice changes nothing."""
 
 
 class Condition(NamedTuple):
@@ -37,6 +40,8 @@ class Condition(NamedTuple):
     name: str
     kind: str
     priority: Priority
+    direction: str = ""
+    """Conditions that share one differ only in severity, so the graver speaks for the milder."""
 
 
 class Finding(NamedTuple):
@@ -54,8 +59,25 @@ class Finding(NamedTuple):
     until: int = 0
     """For `PASSED`, when it was over."""
     late: bool = False
-    row: int = BY_TIMER
-    """Of the reading that showed it, within its batch."""
+    grade: float = 0
+    """How far it has gone, in steps: one more is news."""
+    last: int = 0
+    """When the last sign of it was measured."""
+    joins: tuple[int, int] | None = None
+    """An alert of its kind that meets this period is the same episode, even if it is more than 30 minutes away."""
+
+
+class Held(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """A condition that an alert has had."""
+
+    priority: Priority
+    reason: str
+    direction: str = ""
+    grade: float = 0
+    """As it was when it was last news."""
+    peak: float = 0
+    last: int = 0
+    ended: int | None = None
 
 
 class Alert(msgspec.Struct, gc=False):
@@ -69,21 +91,25 @@ class Alert(msgspec.Struct, gc=False):
     raised_ts: int
     cleared_ts: int | None = None
     late: bool = False
+    conditions: dict[str, Held] = {}
+    revision: int = 0
+    """Goes up with each piece of news, which no earlier acknowledgement, mute, verdict or call covers."""
     acknowledged_ts: int | None = None
     acknowledged_by: str | None = None
-    holding: dict[str, Priority] = {}
-    """The conditions that keep it active, by name."""
     true_alarm: bool | None = None
     muted_until: int | None = None
+    withdrawn: Literal["discharged", "retracted"] | None = None
+    unanswered: Priority | None = None
+    """The gravest news that nobody has acknowledged, if it is medium or high."""
     page: str | None = None
-    """The latest page that told of it, which may be that of another alert of its episode."""
+    """The latest call that named it; None once it is answered or muted, or has news that no call has named."""
     paged_ts: int = 0
-    """When it was last the subject of a page. This and `due_ts` are by the wall clock."""
+    """This and `due_ts` are by the wall clock."""
     escalation: int = 0
-    owed: bool = False
-    """Its page has been held back until `due_ts`."""
     due_ts: int | None = None
-    """When to escalate, to remind, or to send the page that is owed."""
+    """When to decide again whether to call."""
+    paging: str = ""
+    """The latest decision to call or not, in words."""
 
     @property
     def active(self) -> bool:
@@ -98,6 +124,16 @@ class Alert(msgspec.Struct, gc=False):
         """Whether it belongs in the inbox."""
         return self.active or not self.acknowledged
 
+    @property
+    def holding(self) -> dict[str, Priority]:
+        """The conditions that keep it active, by name."""
+        return {name: held.priority for name, held in self.conditions.items() if held.ended is None}
+
+    def quiet_until(self, paused_until: int | None, now: int) -> int | None:
+        """The end of its own mute or of its patient's pause, whichever is later."""
+        until = max(self.muted_until or 0, paused_until or 0)
+        return until if until > now and self.open else None
+
 
 class Change(StrEnum):
     RAISED = "raised"
@@ -110,6 +146,7 @@ class Change(StrEnum):
     COMMENTED = "commented"
     JUDGED = "judged"
     MUTED = "muted"
+    UNMUTED = "unmuted"
     HANDED_OVER = "handed_over"
 
 
@@ -118,6 +155,21 @@ class AlertEvent(NamedTuple):
     alert: Alert
     """As it stood after the change."""
     notify: bool = False
-    """Whether someone is to be called to it."""
+    """Whether it leads a call."""
     by: str | None = None
     note: str | None = None
+
+
+class Call(NamedTuple):
+    """One message about one patient."""
+
+    id: str
+    patient: str
+    change: Change
+    ts: int
+    priority: Priority
+    escalation: int
+    alerts: list[Alert]
+    """All that is untold, gravest first."""
+    others: list[Alert]
+    """The patient's other active alerts."""

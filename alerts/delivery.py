@@ -5,6 +5,7 @@ import ipaddress
 import logging
 import secrets
 from collections.abc import Collection
+from contextlib import suppress
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -53,8 +54,10 @@ class Page(msgspec.Struct):
     ts: int
     alert: Alert
     others: list[Alert] = []
-    """The patient's other active alerts."""
+    """The other alerts that it is about, and then the patient's other active ones."""
     bed: str | None = None
+    priority: Priority | None = None
+    """Of the gravest news in it, if that is not its alert's."""
 
 
 class Attempt(msgspec.Struct):
@@ -117,10 +120,10 @@ def _post(destination: Destination, message_id: str, document: dict[str, Any]) -
     except urllib3.exceptions.HTTPError as error:
         return Receipt(False, f"no answer ({type(error).__name__})")
     reply.close()
-    wait = reply.headers.get("Retry-After", "")
-    return Receipt(
-        200 <= reply.status < 300, f"HTTP {reply.status}", reply.status == 410, int(wait) if wait.isdecimal() else 0
-    )
+    taken, rest = 200 <= reply.status < 300, 0.0
+    with suppress(urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        rest = 0 if taken else urllib3.Retry().get_retry_after(reply) or 0
+    return Receipt(taken, f"HTTP {reply.status}", reply.status == 410, rest)
 
 
 def _document(page: Page | None, link: str, clinical_values: bool) -> dict[str, Any]:
@@ -138,17 +141,18 @@ def _document(page: Page | None, link: str, clinical_values: bool) -> dict[str, 
             "raised_ts": clock.iso(alert.raised_ts),
         }
 
-    data = {"id": page.alert.id, "priority": page.alert.priority, "escalation": page.alert.escalation, "link": link}
+    data = {"id": page.alert.id, "escalation": page.alert.escalation, "link": link}
     if clinical_values:
         data |= shown(page.alert) | {"bed": page.bed, "also_active": [shown(other) for other in page.others]}
+    data["priority"] = page.priority or page.alert.priority
     return {"type": f"alert.{page.change}", "timestamp": clock.iso(page.ts), "data": data}
 
 
 def _words(page: Page | None, link: str, clinical_values: bool) -> tuple[str, str]:
     if page is None:
         return "Pulseward: test message", f"This destination works. {link}"
-    again = {Change.ESCALATED: ", not yet acknowledged", Change.REMINDED: ", still active", Change.WORSENED: ", worse"}
-    title = f"Pulseward: {page.alert.priority} priority alert{again.get(page.change, '')}"
+    again = {Change.ESCALATED: ", escalated", Change.REMINDED: ", unanswered", Change.WORSENED: ", worse"}
+    title = f"Pulseward: {page.priority or page.alert.priority} priority alert{again.get(page.change, '')}"
     if page.alert.patient == SYSTEM:
         return title, f"Monitoring is interrupted. {link}"
     if not clinical_values:

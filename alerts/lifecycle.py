@@ -1,17 +1,21 @@
-"""Keeps alerts: one active per patient and kind, changed by findings, by people and by timers."""
+"""Keeps alerts, as findings, people and timers change them, and after each change has the pager decide."""
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable
-from hashlib import blake2b
-from typing import Protocol
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Literal, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from pulseward.alerts.alert import Alert, AlertEvent, Change, Finding, Turn
-from pulseward.alerts.episodes import Episodes
+from pulseward.alerts import paging
+from pulseward.alerts.alert import Alert, AlertEvent, Call, Change, Finding, Priority, Turn
+from pulseward.alerts.episodes import Episodes, absorb, new_alert, span
 from pulseward.alerts.monitoring import Policy
-from pulseward.alerts.paging import ONE_EPISODE, Mute, Pager
+from pulseward.alerts.paging import Mute, Why
+
+_NEWS = (Change.RAISED, Change.WORSENED, Change.REMINDED, Change.HANDED_OVER)
 
 
 class AlertHistory(Protocol):
@@ -20,194 +24,222 @@ class AlertHistory(Protocol):
     def unfinished(self) -> Iterable[Alert]:
         """The alerts that are active or have a timer."""
 
-    def last_paged(self, within: int) -> Iterable[Alert]:
-        """Those that were paged up to so long before the newest page."""
-
-    def mutes(self) -> Iterable[Mute]: ...
+    def pauses(self) -> Iterable[Mute]: ...
 
     def get(self, alert_id: str) -> Alert | None: ...
 
-    def of_patient(self, patient: str, kind: str | None) -> Iterable[Alert]: ...
+    def of_patients(self, patients: Collection[str], since: int = 0) -> Iterable[Alert]:
+        """Their alerts, but for those that cleared before `since`."""
+
+
+class Changes(NamedTuple):
+    events: list[AlertEvent]
+    pauses: list[Mute]
+    calls: list[Call]
 
 
 class Lifecycle:
-    """`now` is always the wall clock."""
+    """`now` is always the wall clock. All that changes for a patient at one moment is decided on together."""
 
     def __init__(self, history: AlertHistory, policy: Policy, *, escalates: bool) -> None:
-        self._history = history
+        self._history, self.policy, self._escalates = history, policy, escalates
         self.active: dict[str, dict[str, Alert]] = defaultdict(dict)
         """By patient, then by kind."""
-        self._timed: dict[str, Alert] = {}
+        self._unfinished: dict[str, dict[str, Alert]] = defaultdict(dict)
         self._timers: list[tuple[int, str]] = []
-        unfinished = list(history.unfinished())
-        for alert in unfinished:
+        for alert in history.unfinished():
             self._track(alert)
-        paged = {alert.id: alert for alert in (*unfinished, *history.last_paged(ONE_EPISODE))}.values()
-        self.pager = Pager(policy, paged, history.mutes(), escalates=escalates)
-        self._saved_mutes = dict(self.pager.mutes)
-        self._unsaved: dict[str, dict[str, Alert]] = defaultdict(dict)
-        self._looked_up: dict[tuple[str, str], Episodes] = {}
-        """By patient and kind, for the length of a step."""
-        self._events: list[AlertEvent] = []
+        self._paused = {mute.patient: mute.until for mute in history.pauses()}
+        self._changes = Changes([], [], [])
+        self._unsaved: dict[str, Alert] = {}
 
-    def apply(self, finding: Finding, now: int) -> None:
-        self.run_timers(now)
-        if finding.turn is Turn.PASSED:
-            self._passed(finding, now)
-        elif finding.turn is Turn.BEGAN:
-            self._began(finding, now)
-        else:
-            self._ended(finding, now)
+    def apply(self, findings: Sequence[Finding], wall: Callable[[int], int]) -> None:
+        """The findings are in order of watch time, which `wall` turns into the time on the wall."""
+        begun = [each for each in findings if each.turn is not Turn.ENDED]
+        known: dict[tuple[str, str], Episodes] = defaultdict(Episodes)
+        since = min((span(each)[0] for each in begun), default=0)
+        for alert in self._of_patients({each.patient for each in begun}, since):
+            known[alert.patient, alert.kind].put(alert)
+        for (watch, patient), found in groupby(sorted(findings, key=_MOMENT), _MOMENT):
+            now = wall(watch)
+            self.run_timers(now - 1)
+            events: dict[str, AlertEvent] = {}
+            for finding in found:
+                self._take(finding, known[patient, finding.condition.kind], events, now)
+            self._settle(patient, now, *events.values())
 
     def run_timers(self, now: int) -> None:
         while self._timers and self._timers[0][0] <= now:
-            due, alert_id = heapq.heappop(self._timers)
-            if (alert := self._timed.get(alert_id)) and alert.due_ts == due:
+            due, patient = heapq.heappop(self._timers)
+            if any(alert.due_ts == due for alert in self._unfinished.get(patient, {}).values()):
                 # Live, the next wait begins now: a service that was down must not rush through a whole chain.
-                spent = Change.UPDATED, replace(alert, due_ts=None, muted_until=None, owed=False)
-                self._record(*(self.pager.on_timer(alert) or spent), now if self.pager.escalates else due)
+                self._settle(patient, now if self._escalates else due)
 
-    def acknowledge(self, alert_id: str, by: str, now: int) -> None:
-        if (alert := self._get(alert_id)) and not alert.acknowledged:
-            self._record(Change.ACKNOWLEDGED, replace(alert, acknowledged_ts=now, acknowledged_by=by), now, by)
+    def acknowledge(self, alert_id: str, seen: int | None, by: str, now: int) -> None:
+        """`seen` is the revision that the person had before them, if they said."""
+        if (alert := self._get(alert_id, seen)) and not alert.acknowledged:
+            self._settle(alert.patient, now, AlertEvent(Change.ACKNOWLEDGED, _acknowledged(alert, by, now), by=by))
 
     def comment(self, alert_id: str, text: str, by: str, now: int) -> None:
         if alert := self._get(alert_id):
-            self._record(Change.COMMENTED, alert, now, by, text)
+            self._settle(alert.patient, now, AlertEvent(Change.COMMENTED, alert, by=by, note=text))
 
-    def judge(self, alert_id: str, true_alarm: bool, by: str, now: int) -> None:
-        """Whoever can say whether it was true has seen it."""
-        self.acknowledge(alert_id, by, now)
-        if alert := self._get(alert_id):
-            note = "true alarm" if true_alarm else "false alarm"
-            self._record(Change.JUDGED, replace(alert, true_alarm=true_alarm), now, by, note)
+    def judge(self, alert_id: str, seen: int | None, true_alarm: bool | None, by: str, now: int) -> None:
+        """Whoever can say whether it was true has seen it. None withdraws the verdict."""
+        if true_alarm is not None:
+            self.acknowledge(alert_id, seen, by, now)
+        if alert := self._get(alert_id, seen):
+            note = {True: "true alarm", False: "false alarm", None: "verdict withdrawn"}[true_alarm]
+            self._settle(alert.patient, now, AlertEvent(Change.JUDGED, replace(alert, true_alarm=true_alarm), False, by, note))
 
-    def mute(self, mute: Mute, note: str | None, by: str, now: int) -> None:
-        """One that has already run out ends the mute before it."""
-        self.pager.mutes[mute.patient, mute.kind] = mute
-        timed = {alert.id: alert for alert in self._timed.values() if alert.patient == mute.patient}
-        for alert in (timed | {alert.id: alert for alert in self.active[mute.patient].values()}).values():
-            until = self.pager.muted_until(alert, now) or (alert.muted_until and now)
-            if mute.kind in (None, alert.kind) and until != alert.muted_until:
-                self._record(Change.MUTED, replace(alert, muted_until=until), now, by, note)
+    def mute(self, mute: Mute, alert_id: str | None, seen: int | None, note: str | None, by: str, now: int) -> None:
+        """Of one alert, of those of a kind, or of the patient. One that has already run out ends the mute before it."""
+        change, until = (Change.MUTED, mute.until) if mute.until > now else (Change.UNMUTED, None)
+        if mute.kind is None:
+            changes = until or self._paused.get(mute.patient, 0) > now
+            alerts = list(self._unfinished[mute.patient].values()) if changes else []
+            self._pause(mute.patient, mute.until)
+        else:
+            chosen = filter(None, [self._get(alert_id, seen)]) if alert_id else self._of_patients([mute.patient])
+            chosen = (each for each in chosen if each.kind == mute.kind and (each.open or alert_id or not until))
+            alerts = [replace(each, muted_until=until) for each in chosen if until or (each.muted_until or 0) > now]
+        self._settle(mute.patient, now, *(AlertEvent(change, alert, False, by, note) for alert in alerts))
 
-    def withdraw(self, patient: str, since: int, until: int, note: str, by: str, now: int, *, false: bool) -> None:
-        """Close the alerts that began in a period: on discharge, or as false since their readings were another's."""
-        for alert in self._of_patient(patient):
-            if since <= alert.onset_ts <= until and (false or alert.open):
-                closed = replace(alert, holding={}, cleared_ts=alert.cleared_ts or max(now, alert.raised_ts))
-                closed = replace(closed, true_alarm=False) if false else closed
-                self._record(
-                    Change.CLEARED if alert.active else Change.JUDGED if false else Change.UPDATED,
-                    closed,
-                    now,
-                    by,
-                    note,
-                )
-                self.acknowledge(alert.id, by, now)
+    def discharge(self, patient: str, by: str, now: int) -> None:
+        self._pause(patient, 0)
+        alerts = self._of_patients([patient])
+        self._withdraw([alert for alert in alerts if not alert.withdrawn], "discharged", "discharged", by, now)
+
+    def retract(self, patient: str, since: int, until: int, ended: Collection[str], note: str, by: str, now: int) -> None:
+        """Close as false what rests on a period's readings alone. `ended` are the conditions that hold no more."""
+        for alert in self._of_patients([patient], since):
+            over = {name: replace(held, ended=now) for name, held in alert.conditions.items() if name in ended and not held.ended}
+            lasts_on = alert.holding.keys() - over.keys() or any(held.last > until for held in alert.conditions.values())
+            if since <= alert.raised_ts <= until and not lasts_on:
+                self._withdraw([replace(alert, true_alarm=False)], "retracted", note, by, now)
+            elif over:
+                left = replace(alert, conditions=alert.conditions | over)
+                left = left if left.holding else replace(left, cleared_ts=max(now, alert.raised_ts))
+                self._settle(patient, now, AlertEvent(Change.UPDATED if left.active else Change.CLEARED, left, False, by, note))
 
     def hand_over(self, patient: str, by: str, now: int) -> None:
-        """The patient has another team, which has not been called to anything yet."""
-        unanswered = [alert for alert in self.active[patient].values() if alert.page and not alert.acknowledged]
-        for alert in sorted(unanswered, key=lambda alert: -alert.priority.rank):
-            self._record(Change.HANDED_OVER, alert, now, by)
+        """Other people are on call for the patient, and have not been called to anything yet."""
+        called = (alert for alert in self._unfinished[patient].values() if alert.page and alert.due_ts)
+        anew = (replace(alert, page=None, escalation=0, due_ts=now, paging=Why.NEW_TEAM) for alert in called)
+        self._settle(patient, now, *(AlertEvent(Change.HANDED_OVER, alert, by=by) for alert in anew))
 
     def forget(self, patient: str) -> None:
-        self.active.pop(patient, None)
-        self._timed = {alert_id: alert for alert_id, alert in self._timed.items() if alert.patient != patient}
-        self._events = [event for event in self._events if event.alert.patient != patient]
-        self.pager.forget(patient)
-
-    def take_changes(self) -> tuple[list[AlertEvent], list[Mute]]:
-        """Since the last call. The caller must put them in the history before it applies more."""
-        events, self._events, mutes = self._events, [], []
-        self._unsaved.clear()
-        self._looked_up.clear()
-        if self.pager.mutes != self._saved_mutes:
-            mutes = [mute for key, mute in self.pager.mutes.items() if mute != self._saved_mutes.get(key)]
-            self._saved_mutes = dict(self.pager.mutes)
-        return events, mutes
-
-    def _began(self, finding: Finding, now: int) -> None:
-        name, kind, priority = finding.condition
-        alert = self.active[finding.patient].get(kind)
-        if alert is None:
-            self._record(Change.RAISED, replace(_new_alert(finding), holding={name: priority}), now)
-            return
-        # Each report is news, and so is a condition that begins again: it has grown worse. Any other must be graver.
-        graver = all(priority.rank > held.rank for held in alert.holding.values())
-        news, alert = (
-            kind == "event" or name in alert.holding or graver,
-            replace(alert, holding=alert.holding | {name: priority}),
+        for each in (self.active, self._unfinished, self._paused):
+            each.pop(patient, None)
+        events, pauses, calls = self._changes
+        self._changes = Changes(
+            [each for each in events if each.alert.patient != patient],
+            [each for each in pauses if each.patient != patient],
+            [each for each in calls if each.patient != patient],
         )
-        self._record(*((Change.WORSENED, _worsened(alert, finding)) if news else (Change.UPDATED, alert)), now)
 
-    def _ended(self, finding: Finding, now: int) -> None:
-        alert = self.active[finding.patient].get(finding.condition.kind)
-        if alert is None or finding.condition.name not in alert.holding:
+    def take_changes(self) -> Changes:
+        """Since the last call. The caller must put them in the history before it applies more."""
+        changes, self._changes, self._unsaved = self._changes, Changes([], [], []), {}
+        return changes
+
+    def _take(self, finding: Finding, episodes: Episodes, events: dict[str, AlertEvent], now: int) -> None:
+        active = self.active[finding.patient].get(finding.condition.kind)
+        found = active if finding.turn is Turn.ENDED or (active and finding.turn is Turn.BEGAN) else episodes.of(finding)
+        if found is None and finding.turn is Turn.ENDED:
             return
-        holding = {name: priority for name, priority in alert.holding.items() if name != finding.condition.name}
-        if holding:
-            self._record(Change.UPDATED, replace(alert, holding=holding), now)
-        else:
-            self._record(Change.CLEARED, replace(alert, holding={}, cleared_ts=max(finding.ts, alert.raised_ts)), now)
-
-    def _passed(self, finding: Finding, now: int) -> None:
-        _, kind, priority = finding.condition
-        if (key := (finding.patient, kind)) not in self._looked_up:
-            self._looked_up[key] = Episodes(self._of_patient(*key))
-        known = self._looked_up[key].during(finding.since, finding.until)
-        same = [alert for alert in known if kind != "event" or finding.reason in alert.reason]
-        if not same:
-            self._record(Change.RAISED, replace(_new_alert(finding), cleared_ts=finding.until), now)
-        elif all(priority.rank > alert.priority.rank for alert in same):
-            self._record(Change.WORSENED, _worsened(max(same, key=lambda alert: alert.raised_ts), finding), now)
-
-    def _get(self, alert_id: str) -> Alert | None:
-        unsaved = (alerts[alert_id] for alerts in self._unsaved.values() if alert_id in alerts)
-        return next(unsaved, None) or self._history.get(alert_id)
-
-    def _of_patient(self, patient: str, kind: str | None = None) -> list[Alert]:
-        known = {alert.id: alert for alert in self._history.of_patient(patient, kind)} | self._unsaved[patient]
-        return [alert for alert in known.values() if kind in (None, alert.kind)]
-
-    def _record(self, change: Change, alert: Alert, now: int, by: str | None = None, note: str | None = None) -> None:
-        alert, notify = self.pager.consider(change, alert, now)
-        if change is Change.CLEARED:
-            del self.active[alert.patient][alert.kind]
+        before = self._unsaved.get(found.id, found) if found else new_alert(finding)
+        alert, is_news, is_back = absorb(before, finding)
+        # What comes back while people are being called to it needs no second call.
+        is_told = is_back and alert.page and now - alert.paged_ts < self.policy.escalate_after
+        if is_news and not is_told and (not found or finding.condition.priority is not Priority.LOW):
+            alert = _untold(alert, finding.condition.priority)
+        if alert == before:
+            return
+        change = Change.CLEARED if before.active and not alert.active else Change.UPDATED
+        change = Change.RAISED if not found else Change.WORSENED if alert.revision > before.revision else change
+        earlier = events.get(alert.id)
+        events[alert.id] = AlertEvent(earlier.change if earlier and earlier.change in _NEWS else change, alert)
+        self._unsaved[alert.id] = alert
         self._track(alert)
-        self._unsaved[alert.patient][alert.id] = alert
-        if episodes := self._looked_up.get((alert.patient, alert.kind)):
-            episodes.put(alert)
-        self._events.append(AlertEvent(change, alert, notify, by, note))
-        if change in (Change.ACKNOWLEDGED, Change.CLEARED):
-            for other in self.pager.left_behind(alert, self.active[alert.patient].values(), now):
-                self._record(Change.UPDATED, other, now)
+        episodes.put(alert)
+
+    def _settle(self, patient: str, now: int, *happened: AlertEvent) -> None:
+        """Decide whether to call, and give each alert that has changed its event."""
+        events, paused = {event.alert.id: event for event in happened}, self._paused.get(patient, 0)
+        alerts = self._unfinished[patient] | {event.alert.id: event.alert for event in happened}
+        for alert in alerts.values() if self._escalates else ():
+            if paging.is_overdue(alert, paused, self.policy, now):
+                alerts[alert.id] = replace(_untold(alert, Priority.HIGH), true_alarm=alert.true_alarm)
+        decision = paging.decide(list(alerts.values()), paused, self.policy, now, repeats=self._escalates)
+        for place, alert in enumerate(decision.alerts):
+            event, is_named = events.get(alert.id), place < decision.named
+            if event and is_named and event.change not in _NEWS:
+                self._record(event._replace(alert=alert))
+                event = None
+            if event or is_named or alert != self._unfinished[patient].get(alert.id):
+                event = event or AlertEvent(decision.change if is_named else Change.UPDATED, alert)
+                self._record(event._replace(alert=alert, notify=is_named and not place))
+                if is_named and not place:
+                    about = event.change, now, alert.unanswered or alert.priority, alert.escalation
+                    named, others = decision.alerts[: decision.named], decision.alerts[decision.named :]
+                    others = [each for each in others if each.active]
+                    self._changes.calls.append(Call(str(alert.page), patient, *about, named, others))
+
+    def _withdraw(self, alerts: Iterable[Alert], why: Literal["discharged", "retracted"], note: str, by: str, now: int) -> None:
+        """All at one moment, or closing one could set off a call for the next."""
+        events = []
+        for alert in alerts:
+            cleared = alert.cleared_ts or max(now, alert.raised_ts)
+            conditions = {name: replace(held, ended=held.ended or cleared) for name, held in alert.conditions.items()}
+            closed = replace(alert, conditions=conditions, cleared_ts=cleared, withdrawn=why, muted_until=None)
+            change = Change.CLEARED if alert.active else Change.JUDGED if why == "retracted" else Change.UPDATED
+            events.append(AlertEvent(change, closed if alert.acknowledged else _acknowledged(closed, by, now), False, by, note))
+        if events:
+            self._settle(events[0].alert.patient, now, *events)
+
+    def _pause(self, patient: str, until: int) -> None:
+        if until or patient in self._paused:
+            self._paused[patient] = until
+            self._changes.pauses.append(Mute(patient, None, Priority.HIGH, until))
+
+    def _get(self, alert_id: str, seen: int | None = None) -> Alert | None:
+        alert = self._unsaved.get(alert_id) or self._history.get(alert_id)
+        return alert if alert and seen in (None, alert.revision) else None
+
+    def _of_patients(self, patients: Collection[str], since: int = 0) -> Iterable[Alert]:
+        if not patients:
+            return []
+        unsaved = {alert.id: alert for alert in self._unsaved.values() if alert.patient in patients}
+        return ({alert.id: alert for alert in self._history.of_patients(patients, since)} | unsaved).values()
+
+    def _record(self, event: AlertEvent) -> None:
+        self._unsaved[event.alert.id] = event.alert
+        self._track(event.alert)
+        self._changes.events.append(event)
 
     def _track(self, alert: Alert) -> None:
+        active, before = self.active[alert.patient], self._unfinished[alert.patient].pop(alert.id, None)
         if alert.active:
-            self.active[alert.patient][alert.kind] = alert
-        before = self._timed.pop(alert.id, None)
-        if alert.due_ts:
-            self._timed[alert.id] = alert
-            if before is None or before.due_ts != alert.due_ts:
-                heapq.heappush(self._timers, (alert.due_ts, alert.id))
+            active[alert.kind] = alert
+        elif before and before.active:
+            del active[alert.kind]
+        if alert.active or alert.due_ts:
+            self._unfinished[alert.patient][alert.id] = alert
+        if alert.due_ts and (before is None or before.due_ts != alert.due_ts):
+            heapq.heappush(self._timers, (alert.due_ts, alert.patient))
 
 
-def _new_alert(finding: Finding) -> Alert:
-    name, kind, priority = finding.condition
-    # The id follows from the facts, so the same readings give the same alerts on any machine.
-    identity = f"{finding.patient} {name} {finding.since} {finding.ts} {finding.turn}"
-    alert_id = blake2b(identity.encode(), digest_size=8).hexdigest()
-    return Alert(
-        alert_id, finding.patient, kind, priority, finding.reason, finding.since, finding.ts, late=finding.late
-    )
+_MOMENT = attrgetter("watch", "patient")
 
 
-def _worsened(alert: Alert, finding: Finding) -> Alert:
-    priority = max(alert.priority, finding.condition.priority, key=lambda priority: priority.rank)
-    reason, escalation = finding.reason, 0 if alert.acknowledged else alert.escalation
-    if alert.kind == "event":
-        reason = alert.reason if reason in alert.reason else f"{alert.reason}; {reason}"
-    unseen = replace(alert, acknowledged_ts=None, acknowledged_by=None, escalation=escalation)
-    return replace(unseen, priority=priority, reason=reason, late=alert.late and finding.late)
+def _untold(alert: Alert, priority: Priority) -> Alert:
+    """News. What people said or did before was about something else."""
+    unanswered = None if priority is Priority.LOW else Priority.HIGH if alert.unanswered is Priority.HIGH else priority
+    unseen = replace(alert, acknowledged_ts=None, acknowledged_by=None, true_alarm=None, muted_until=None)
+    escalation = alert.escalation if alert.unanswered is Priority.HIGH else 0
+    return replace(unseen, revision=alert.revision + 1, unanswered=unanswered, page=None, escalation=escalation)
+
+
+def _acknowledged(alert: Alert, by: str, now: int) -> Alert:
+    return replace(alert, acknowledged_ts=now, acknowledged_by=by, unanswered=None)

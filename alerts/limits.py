@@ -1,18 +1,27 @@
 """The limits that raise physiological alerts, and how a breach is put into words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
+import numpy as np
+
 from pulseward.alerts.alert import Condition, Priority
-from pulseward.core.clock import MINUTE, SECOND, spoken
+from pulseward.core.clock import MINUTE, SECOND
 from pulseward.core.errors import UserError, quoted
-from pulseward.core.vitals import COLUMN, NEWS2_PARTS, VITALS
+from pulseward.core.profiles import Profile
+from pulseward.core.vitals import COLUMN, NAMES, NEWS2_PARTS, NEWS2_SIGNALS, VITALS
 
 LOW, MEDIUM, HIGH = Priority
 DELAY = {HIGH: 10 * SECOND, MEDIUM: 2 * MINUTE, LOW: 5 * MINUTE}
 RECOVERY = {HIGH: 20 * SECOND, MEDIUM: 45 * SECOND, LOW: 2 * MINUTE}
+_MOST = 0.7
+"""The share of its delay from which a breach counts, so that its alert is there when the delay is up."""
+_WRIST_DELAY, _WRIST_UP_TO = 55 * SECOND, 175
+"""At home, where an optical sensor can take a step rate for the pulse."""
+GAINS = {"weight_gain_3d": 3, "weight_gain_7d": 7}
+"""The signals that are a gain in kg, and in how many days."""
 
 _CONSCIOUSNESS = ("alert", "newly confused", "responding only to voice", "responding only to pain", "unresponsive")
 
@@ -40,59 +49,63 @@ class Limit:
 
     @cached_property
     def condition(self) -> Condition:
-        return Condition(self.name, self.kind, self.priority)
+        return Condition(self.name, self.kind, self.priority, self.name.rpartition(".")[0])
 
-    @cached_property
-    def recovers_on(self) -> str:
-        """NEWS2 falls when one of its values expires, and that is no recovery."""
-        return f"{self.signal}_last" if self.kind == "news2" else self.signal
-
-    def threshold_when(self, exercising: bool) -> float:
-        if exercising and self.in_exercise is not None:
-            return max(self.threshold, self.in_exercise)
-        return self.threshold
-
-    def reason(self, value: float, duration: int, exercising: bool, points: int) -> str:
+    def reason(self, value: float, threshold: float, exercising: bool, points: int) -> str:
         scored = {
             VITALS[COLUMN[part]].label.lower(): points // 4**place % 4
             for place, part in enumerate(NEWS2_PARTS if points else ())
         }
         parts = ", ".join(f"{label} {given}" for label, given in scored.items() if given)
-        lasting = f" for {spoken(duration)}" if duration >= SECOND else ""
         if self.signal == "acvpu":
             return f"Patient is {_CONSCIOUSNESS[int(value)]}"
         if self.signal == "news2_part":
-            return f"One NEWS2 parameter has scored {value:g}{lasting} ({parts})"
+            return f"One NEWS2 parameter has scored {value:g} ({parts})"
         side = ("at or " if "=" in self.comparison else "") + ("above" if self.above else "below")
-        threshold = self.threshold_when(exercising)
-        limit = f"{side} {threshold:g}{lasting}" + (" during exercise" if threshold != self.threshold else "")
+        limit = f"{side} {threshold:g}" + " during exercise" * exercising
         if self.signal == "news2":
             return f"NEWS2 reached {value:g}, {limit} ({parts})"
         vital = VITALS[COLUMN[self.signal]]
         return f"{vital.label} {'reached' if self.above else 'fell to'} {value:g} {vital.unit}, {limit}"
 
 
-# Saved state refers to limits by position: add new ones at the end.
-DEFAULT_LIMITS = (
+BREACHABLE = (
     Limit("tachycardia", HIGH, "hr", ">", 140, margin=5, in_exercise=190, step=30),
     Limit("tachycardia", MEDIUM, "hr", ">", 130, margin=5, in_exercise=175),
     Limit("bradycardia", HIGH, "hr", "<", 40, margin=3, step=10),
+    Limit("bradycardia", MEDIUM, "hr", "<", 40, margin=3),
     Limit("desaturation", HIGH, "spo2", "<", 85, margin=2, step=10),
     Limit("desaturation", MEDIUM, "spo2", "<", 88, margin=2),
     Limit("hypotension", HIGH, "sbp", "<", 80, margin=3, step=15),
     Limit("hypotension", MEDIUM, "sbp", "<", 90, margin=3),
     Limit("hypertension", HIGH, "sbp", ">=", 220, margin=5, step=30),
     Limit("hypertension", MEDIUM, "sbp", ">", 180, margin=5),
-    Limit("hypertension", MEDIUM, "dbp", ">", 120, margin=5),
+    Limit("hypertension", MEDIUM, "dbp", ">", 120, margin=5, step=20),
     Limit("respiration", HIGH, "resp", "<=", 5, margin=1, step=3),
     Limit("respiration", MEDIUM, "resp", "<=", 8, margin=1),
-    Limit("respiration", MEDIUM, "resp", ">=", 30, margin=2, in_exercise=50),
+    Limit("respiration", MEDIUM, "resp", ">=", 30, margin=2, in_exercise=50, step=10),
     Limit("consciousness", HIGH, "acvpu", ">=", 3, step=1),
     Limit("consciousness", MEDIUM, "acvpu", ">=", 1),
     # Exercise alone can give 3 points each for pulse and respiration.
     Limit("news2", HIGH, "news2", ">=", 7, in_exercise=13, step=3),
     Limit("news2", MEDIUM, "news2", ">=", 5, in_exercise=11),
     Limit("news2", LOW, "news2_part", ">=", 3, in_exercise=math.inf),
+)
+DEFAULT_LIMITS = (
+    *BREACHABLE,
+    Limit("weight_gain", MEDIUM, "weight_gain_3d", ">=", 2),
+    Limit("weight_gain", MEDIUM, "weight_gain_7d", ">=", 2.3),
+)
+COLUMNS = np.dtype(
+    [
+        # `of_signal` has a bit for each limit on the same signal.
+        *[(name, "i8") for name in ("signal", "of_signal")],
+        # Values are multiplied by `sign`, so that a breach is always "greater than".
+        *[(name, "f8") for name in ("sign", "at_rest", "in_exercise", "margin", "step")],
+        *[(name, "f8") for name in ("delay", "long_delay", "long_up_to", "recovery")],
+        ("spot", "?"),
+    ],
+    align=True,
 )
 
 # A slip such as 0.85 for 85 would switch an alarm off. By signal, and whether the limit is an upper one.
@@ -108,6 +121,7 @@ _SENSIBLE = {
     ("acvpu", True): (1, 4),
     ("news2", True): (2, 20),
     ("news2_part", True): (2, 4),
+    **{(signal, True): (0.5, 10) for signal in GAINS},
 }
 
 
@@ -115,15 +129,44 @@ _ON_SCALE_2 = {"spo2.below.medium": 85, "spo2.below.high": 82}
 """The target of a patient on NEWS2's scale 2 is 88 to 92%, so the usual limits would never be quiet."""
 
 
-def changed_limits(thresholds: Mapping[str, float], news2_scale: int = 1) -> tuple[Limit, ...]:
-    """The default limits with some thresholds changed, by name."""
-    return _changed(tuple(((_ON_SCALE_2 if news2_scale == 2 else {}) | dict(thresholds)).items()))
+def changed_limits(site: Mapping[str, float], own: Mapping[str, float], news2_scale: int = 1) -> tuple[Limit, ...]:
+    """The default limits with some thresholds changed, by name. No exercise lifts a patient's own."""
+    return _changed(tuple({**(_ON_SCALE_2 if news2_scale == 2 else {}), **site, **own}.items()), frozenset(own))
 
 
 @lru_cache(maxsize=1000)
-def _changed(changes: tuple[tuple[str, float], ...]) -> tuple[Limit, ...]:
+def _changed(changes: tuple[tuple[str, float], ...], own: frozenset[str]) -> tuple[Limit, ...]:
     thresholds = dict(changes)
-    return tuple(replace(limit, threshold=thresholds.get(limit.name, limit.threshold)) for limit in DEFAULT_LIMITS)
+    # Unless it is set, the medium bradycardia limit lies at the high one, and so adds nothing.
+    if "hr.below.high" in thresholds:
+        thresholds.setdefault("hr.below.medium", thresholds["hr.below.high"])
+    return tuple(
+        replace(
+            limit,
+            threshold=thresholds.get(limit.name, limit.threshold),
+            in_exercise=None if limit.name in own else limit.in_exercise,
+        )
+        for limit in DEFAULT_LIMITS
+    )
+
+
+def as_row(limit: Limit, profile: Profile) -> tuple[float, ...]:
+    """In the order of `COLUMNS`."""
+    sign, inclusive = 1 if limit.above else -1, 1e-6 if "=" in limit.comparison else 0
+    signal = (*NAMES, *NEWS2_SIGNALS, *GAINS).index(limit.signal)
+    on_wrist = profile is Profile.HOME and limit.name == "hr.above.high"
+    return (
+        signal,
+        sum(1 << index for index, other in enumerate(DEFAULT_LIMITS) if other.signal == limit.signal),
+        sign,
+        sign * limit.threshold - inclusive,
+        max(sign * limit.threshold, limit.in_exercise or -math.inf) - inclusive,
+        limit.margin - 2 * inclusive * bool(limit.margin),
+        limit.step,
+        *(_MOST * DELAY[limit.priority], _WRIST_DELAY, _WRIST_UP_TO if on_wrist else -math.inf),
+        RECOVERY[limit.priority],
+        signal < len(VITALS) and VITALS[signal].spot,
+    )
 
 
 def check_thresholds(thresholds: Mapping[str, float | None]) -> None:
@@ -134,3 +177,16 @@ def check_thresholds(thresholds: Mapping[str, float | None]) -> None:
         lowest, highest = _SENSIBLE[limits[name].signal, limits[name].above]
         if threshold is not None and not lowest <= threshold <= highest:
             raise UserError(f"limit {name} is {threshold:g}, but must be from {lowest} to {highest}")
+
+
+def check_order(limits: Iterable[Limit], chosen: Collection[str], changed: Collection[str]) -> None:
+    """A medium limit that someone chose must not lie beyond the high one, where it would never be reached first."""
+    by_name = {limit.name: limit for limit in limits}
+    for medium in (by_name[name] for name in chosen if name.endswith(MEDIUM)):
+        high = by_name.get(medium.name.removesuffix(MEDIUM) + HIGH)
+        beyond = high and (medium.threshold - high.threshold) * (1 if medium.above else -1) > 0
+        if high and beyond and (medium.name in changed or high.name in changed):
+            raise UserError(
+                f"limit {medium.name} is {medium.threshold:g}, beyond {high.name} at {high.threshold:g},"
+                " so it would do nothing; change the two together"
+            )

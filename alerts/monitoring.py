@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import msgspec
 
 from pulseward.alerts.limits import Limit, changed_limits
+from pulseward.core.clock import MINUTE
 from pulseward.core.profiles import Profile
 
 
@@ -15,6 +16,8 @@ class Monitoring(msgspec.Struct, frozen=True):
     """Thresholds by name. The others stay as the profile has them."""
     news2_scale: int = 1
     discharged_ts: int | None = None
+    expect: dict[str, float] = {}
+    """Every how many seconds a vital is due, where someone has said so; 0 if it is not due at all."""
 
 
 class Policy(msgspec.Struct, frozen=True):
@@ -25,9 +28,17 @@ class Policy(msgspec.Struct, frozen=True):
     escalate_after_minutes: float = 5
     remind_after_minutes: float = 30
 
+    @property
+    def escalate_after(self) -> int:
+        return round(self.escalate_after_minutes * MINUTE)
+
+    @property
+    def remind_after(self) -> int:
+        return round(self.remind_after_minutes * MINUTE)
+
     def profile_of(self, monitoring: Monitoring) -> Profile:
         return monitoring.profile or self.default_profile
 
     def limits_of(self, monitoring: Monitoring) -> tuple[Limit, ...]:
         site: Mapping[str, float] = self.limits.get(self.profile_of(monitoring), {})
-        return changed_limits({**site, **monitoring.limits}, monitoring.news2_scale)
+        return changed_limits(site, monitoring.limits, monitoring.news2_scale)

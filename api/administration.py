@@ -12,8 +12,8 @@ from sqlalchemy import Connection
 
 from pulseward.alerts import delivery
 from pulseward.alerts.alert import Priority
-from pulseward.alerts.limits import check_thresholds
-from pulseward.alerts.monitoring import Policy
+from pulseward.alerts.limits import check_order, check_thresholds
+from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.api.access import admin_only
 from pulseward.api.context import Ctx
 from pulseward.api.shapes import Body, Limit, Line, Name, Page, Position, Time, page_of
@@ -102,6 +102,8 @@ async def change_settings(context: Ctx, settings: Settings) -> Settings:
         merged = {each: {**policy.limits.get(each, {}), **settings.limits.get(each, {})} for each in Profile}
         limits = {each: {name: x for name, x in merged[each].items() if x is not None} for each in Profile}
         policy = msgspec.structs.replace(policy, **settings.model_dump(exclude_unset=True) | {"limits": limits})
+        for profile, changed in settings.limits.items():
+            check_order(policy.limits_of(Monitoring(profile)), limits[profile], changed)
         admissions.save_policy(connection, policy)
         return commands.SetPolicy(policy)
 

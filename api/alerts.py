@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.responses import StreamingResponse
@@ -20,7 +20,7 @@ from pulseward.api.care import Muting
 from pulseward.api.context import Context, Ctx
 from pulseward.api.shapes import Body, Limit, Note, Page, Position, Time, page_of
 from pulseward.core import clock
-from pulseward.core.errors import Unavailable
+from pulseward.core.errors import Conflict, Unavailable
 from pulseward.core.readings import PATIENT_ID
 from pulseward.store import alerts, commands, outbox, users
 from pulseward.store.users import User
@@ -30,6 +30,11 @@ router = APIRouter(tags=["alerts"])
 _LOOK_EVERY = 0.5
 _KEEP_ALIVE = 10.0
 _EVENTS_AT_ONCE = 500
+
+Revision = Annotated[
+    int | None,
+    Query(ge=0, lt=2**31, description="The alert's `revision` as you saw it. If there is news since, the answer is 409."),
+]
 
 
 class Alert(BaseModel):
@@ -51,7 +56,10 @@ class Alert(BaseModel):
     muted_until: Time | None
     true_alarm: bool | None
     escalation: int
-    delivery: Literal["not_paged", "sending", "delivered", "reached_nobody"] = Field(description="Of its latest page.")
+    delivery: outbox.Reach = Field(description="The best that a page has done which named it as it stands.")
+    paging: str = Field(description="The latest decision to call or not, in words.")
+    revision: int = Field(description="Goes up with each piece of news. Send it with an action, as `revision`.")
+    retracted: bool = Field(description="It rested on readings that were retracted.")
 
 
 class ChangedAlert(Alert):
@@ -67,6 +75,7 @@ class Step(BaseModel):
     note: str | None
     priority: Priority
     reason: str
+    paging: str
 
 
 class Attempt(BaseModel):
@@ -155,7 +164,7 @@ async def get_timeline(context: Ctx, found: TheirAlert) -> Page[Step]:
 @router.get("/alerts/{id}/deliveries")
 async def get_deliveries(context: Ctx, found: TheirAlert) -> Page[Delivery]:
     """Each page that told of it, to each destination, with the last 50 attempts."""
-    sent = await context.read(lambda connection: outbox.of_alert(connection, found.alert.id, found.alert.page))
+    sent = await context.read(lambda connection: outbox.of_alert(connection, found.alert.id))
     attempts = ([Attempt(ts=attempt.ts, outcome=attempt.outcome) for attempt in each.attempts] for each in sent)
     pairs = zip(sent, attempts, strict=True)
     return Page(
@@ -164,9 +173,9 @@ async def get_deliveries(context: Ctx, found: TheirAlert) -> Page[Delivery]:
 
 
 @router.post("/alerts/{id}/ack")
-async def acknowledge(context: Ctx, user: Clinician, found: TheirAlert) -> Alert:
+async def acknowledge(context: Ctx, user: Clinician, found: TheirAlert, revision: Revision = None) -> Alert:
     """Say that the alert has been seen. It stays active until the patient recovers."""
-    return await _do(context, user, found, commands.Acknowledge(found.alert.id, user.name))
+    return await _do(context, user, found, commands.Acknowledge(found.alert.id, user.name, _seen(found, revision)))
 
 
 @router.post("/alerts/{id}/comments")
@@ -175,39 +184,55 @@ async def comment(context: Ctx, user: Clinician, found: TheirAlert, body: Commen
 
 
 @router.post("/alerts/{id}/verdict")
-async def judge(context: Ctx, user: Clinician, found: TheirAlert, body: Verdict) -> Alert:
-    """Mark it as a true or a false alarm, which also acknowledges it."""
-    return await _do(context, user, found, commands.Judge(found.alert.id, body.true_alarm, user.name))
+async def judge(context: Ctx, user: Clinician, found: TheirAlert, body: Verdict, revision: Revision = None) -> Alert:
+    """Mark it as a true or a false alarm, which also acknowledges it. The verdict lapses if the alert worsens."""
+    command = commands.Judge(found.alert.id, body.true_alarm, user.name, _seen(found, revision))
+    return await _do(context, user, found, command)
+
+
+@router.delete("/alerts/{id}/verdict")
+async def withdraw_verdict(context: Ctx, user: Clinician, found: TheirAlert) -> Alert:
+    """It stays acknowledged."""
+    return await _do(context, user, found, commands.Judge(found.alert.id, None, user.name))
 
 
 @router.post("/alerts/{id}/mute")
-async def snooze(context: Ctx, user: Clinician, found: TheirAlert, muting: Muting) -> Alert:
-    """Page nobody about this kind of alert for this patient, unless it worsens."""
+async def snooze(context: Ctx, user: Clinician, found: TheirAlert, muting: Muting, revision: Revision = None) -> Alert:
+    """Page nobody about this alert as it stands. Anything worse, reversed or different still pages."""
     mute = Mute(found.alert.patient, found.alert.kind, found.alert.priority, muting.until())
-    return await _do(context, user, found, commands.SetMute(mute, muting.reason, user.name))
+    command = commands.SetMute(mute, muting.reason, user.name, found.alert.id, _seen(found, revision))
+    return await _do(context, user, found, command)
 
 
 @router.delete("/alerts/{id}/mute")
 async def end_snooze(context: Ctx, user: Clinician, found: TheirAlert) -> Alert:
     mute = Mute(found.alert.patient, found.alert.kind, found.alert.priority, 0)
-    return await _do(context, user, found, commands.SetMute(mute, "snooze ended", user.name))
+    return await _do(context, user, found, commands.SetMute(mute, None, user.name, found.alert.id))
+
+
+def _seen(found: alerts.Listed, revision: int | None) -> int:
+    """With no word from the client, the alert as it was when the request came."""
+    return found.alert.revision if revision is None else revision
 
 
 async def _do(context: Context, user: User, found: alerts.Listed, command: commands.Command) -> Alert:
     await context.command(command)
     changed = await context.read(lambda connection: alerts.page(connection, user, None, 1, id=found.alert.id))
-    return await get_alert(context, changed[0] if changed else found)
+    alert = await get_alert(context, changed[0] if changed else found)
+    if getattr(command, "seen", None) not in (None, alert.revision):
+        raise Conflict(f"the alert has changed since you saw it, so look at it again: {alert.reason}")
+    return alert
 
 
 def _shown(connection: Connection, found: Sequence[alerts.Listed]) -> list[dict[str, Any]]:
-    reach, now = outbox.reach(connection, {each.alert.page for each in found if each.alert.page}), clock.now()
+    reaches, now = outbox.reach(connection, [each.alert for each in found]), clock.now()
+    paused = alerts.paused_until(connection, {each.alert.patient for each in found})
     return [
         asdict(alert)
         | {"patient": None if alert.patient == SYSTEM else alert.patient, "patient_name": name, "bed": bed}
-        | {"active": alert.active, "acknowledged": alert.acknowledged}
-        | {"muted_until": alert.muted_until if (alert.muted_until or 0) > now else None}
-        | {"delivery": reach.get(alert.page, "reached_nobody") if alert.page else "not_paged"}
-        for _, alert, name, bed in found
+        | {"active": alert.active, "acknowledged": alert.acknowledged, "retracted": alert.withdrawn == "retracted"}
+        | {"muted_until": alert.quiet_until(paused.get(alert.patient), now), "delivery": reach}
+        for (_, alert, name, bed), reach in zip(found, reaches, strict=True)
     ]
 
 

@@ -10,12 +10,12 @@ from pydantic import BaseModel, Field, FiniteFloat, StrictBool
 from sqlalchemy import Connection
 
 from pulseward.alerts.alert import Priority
-from pulseward.alerts.limits import check_thresholds
+from pulseward.alerts.limits import check_order, check_thresholds
 from pulseward.alerts.paging import Mute
 from pulseward.api.access import Clinician, TheirPatient
 from pulseward.api.context import Context, Ctx
 from pulseward.api.patients import Patient, as_changed
-from pulseward.api.shapes import Body, Instant, Line, Note, Page
+from pulseward.api.shapes import Body, Instant, Interval, Line, Measurement, Note, Page
 from pulseward.core import clock
 from pulseward.core.clinical import ClinicalRecord
 from pulseward.core.errors import Conflict, UserError
@@ -39,10 +39,14 @@ class Details(Body):
     team: Line | None = None
     profile: Profile | None = None
     news2_scale: Literal[1, 2] = 1
+    expect: dict[Measurement, Interval] | None = Field(
+        default=None, description="How often each vital is due, such as `1d`; 0 if never. Others go by what is usual."
+    )
 
     def applied_to(self, admission: Admission) -> Admission:
         sent = {name: value or None for name, value in self.model_dump(exclude_unset=True, exclude={"id"}).items()}
         monitoring = {name: sent.pop(name) for name in ("profile", "news2_scale") if name in sent}
+        monitoring |= {"expect": sent.pop("expect") or {}} if "expect" in sent else {}
         return replace(admission, **sent, monitoring=replace(admission.monitoring, **monitoring))
 
 
@@ -104,7 +108,7 @@ async def discharge(context: Ctx, user: Clinician, patient: TheirPatient) -> Pat
 
 @router.post("/patients/{id}/admit")
 async def admit(context: Ctx, user: Clinician, patient: TheirPatient) -> Patient:
-    """Monitor a discharged patient again, with baselines begun afresh."""
+    """Monitor a discharged patient again."""
     return await _amend(
         context, user, patient.id, lambda a: replace(a, monitoring=replace(a.monitoring, discharged_ts=None))
     )
@@ -134,11 +138,14 @@ async def change_limits(
 ) -> Page[Limit]:
     """By name, such as `{"hr.above.medium": 120}`. The others stay in force; null goes back to the profile's."""
     check_thresholds(thresholds)
+    policy = await context.read(admissions.policy)
 
     def change(admission: Admission) -> Admission:
         merged = {**admission.monitoring.limits, **thresholds}
         limits = {name: threshold for name, threshold in merged.items() if threshold is not None}
-        return replace(admission, monitoring=replace(admission.monitoring, limits=limits))
+        monitoring = replace(admission.monitoring, limits=limits)
+        check_order(policy.limits_of(monitoring), limits, thresholds)
+        return replace(admission, monitoring=monitoring)
 
     await _amend(context, user, patient.id, change)
     return await get_limits(context, patient)

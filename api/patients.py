@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from pulseward.alerts.alert import Priority
@@ -20,7 +20,7 @@ from pulseward.core.clinical import ClinicalRecord, Fields
 from pulseward.core.errors import UserError
 from pulseward.core.profiles import Profile
 from pulseward.core.readings import PATIENT_ID
-from pulseward.core.vitals import VITALS
+from pulseward.core.vitals import COLUMN, MEASURED, VITALS
 from pulseward.models.latest import Carried
 from pulseward.models.news2 import PARTS, news2
 from pulseward.store import admissions, alerts, patients
@@ -44,14 +44,13 @@ class Scores(BaseModel):
 
 
 class OpenAlert(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
     id: str
     kind: str
     priority: Priority
     active: bool
     acknowledged: bool
     muted_until: Time | None
+    revision: int
 
 
 class Patient(BaseModel):
@@ -66,7 +65,9 @@ class Patient(BaseModel):
     discharged_ts: Time | None
     readings_after_discharge: bool
     paused_until: Time | None
+    expect: dict[str, float] = Field(description="Every how many seconds a vital is due, where that is declared.")
     latest: dict[str, Measured]
+    last_reading_ts: Time | None = Field(description="Of the newest measurement. A battery's level is none.")
     scores: Scores
     trend: dict[str, list[int | None]] = Field(description="The last hour in steps of two minutes, oldest first.")
     alerts: list[OpenAlert] = Field(description="Those that are active or unacknowledged, gravest first; 20 at most.")
@@ -164,7 +165,13 @@ def _shown(connection: Connection, found: Sequence[patients.Patient]) -> list[Pa
             },
             "scores": _scores(patient, points, total, now),
             "trend": _trend(patient, now),
-            "alerts": open_alerts[patient.id],
+            "expect": monitoring.expect,
+            "last_reading_ts": max(values[COLUMN[name]][1] for name in MEASURED) or None,
+            "alerts": [
+                {name: getattr(alert, name) for name in OpenAlert.model_fields}
+                | {"muted_until": alert.quiet_until(patient.paused_until, now)}
+                for alert in open_alerts[patient.id]
+            ],
             "clinical": patient.work_up.known,
             "cuff_bp": patient.work_up.cuff_bp,
             "cad": patient.cad,

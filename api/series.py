@@ -1,7 +1,6 @@
 """A patient's history, as columns."""
 
 import math
-import re
 from typing import Annotated, Any
 
 import msgspec
@@ -20,8 +19,6 @@ from pulseward.store.history import FIELDS, history
 
 router = APIRouter(tags=["patients"])
 
-_UNITS = {"ms": 1, "": clock.SECOND, "s": clock.SECOND, "m": clock.MINUTE, "min": clock.MINUTE}
-_UNITS |= {"h": clock.HOUR, "d": clock.DAY}
 _ALWAYS = {name for vital in CONTINUOUS for name in (vital.name, f"{vital.name}_est")}
 _WORDED = {vital.name: vital for vital in VITALS if type(vital) is not Vital}
 
@@ -59,9 +56,7 @@ async def get_series(
 
 
 def _duration(text: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?([a-z]*)", text.lower())
-    length = round(float(match[1]) * _UNITS.get(match[2], 0)) if match else 0
-    if not 0 < length <= 366 * clock.DAY:
+    if not (length := clock.parse_duration(text)):
         raise UserError(f"`every` is {quoted(text)}; give a length up to a year, such as 30s, 5m, 1h or 1d")
     return length
 

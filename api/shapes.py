@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, St
 
 from pulseward.core import clock
 from pulseward.core.errors import Refused
+from pulseward.core.vitals import MEASURED
 
 _PRINTABLE = r"^[^\x00-\x08\x0b-\x1f]*$"
 
@@ -22,6 +23,20 @@ def _instant(sent: object) -> int:
         raise ValueError(str(refused).removeprefix("ts ")) from None
 
 
+def _seconds(sent: object) -> float:
+    if (length := clock.parse_duration(str(sent))) is None:
+        raise ValueError("give a length up to a year, such as 30s, 5m, 1h or 1d")
+    return length / clock.SECOND
+
+
+def _measured(name: str) -> str:
+    if name not in MEASURED:
+        raise ValueError(f"give one of {', '.join(MEASURED)}")
+    return name
+
+
+Interval = Annotated[float, BeforeValidator(_seconds), WithJsonSchema({"type": ["string", "number"]})]
+Measurement = Annotated[str, BeforeValidator(_measured)]
 Time = Annotated[int, PlainSerializer(clock.iso), WithJsonSchema({"type": "string", "format": "date-time"})]
 Instant = Annotated[
     int,

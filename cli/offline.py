@@ -66,11 +66,12 @@ def check(
 
 
 def _thresholds(pairs: list[str]) -> dict[str, float]:
-    from pulseward.alerts.limits import check_thresholds
+    from pulseward.alerts.limits import changed_limits, check_order, check_thresholds
 
     try:
         thresholds = {name: float(number) for name, number in (pair.split("=") for pair in pairs)}
     except ValueError:
         raise UserError("give --limit as a name and a number, such as hr.above.medium=120") from None
     check_thresholds(thresholds)
+    check_order(changed_limits(thresholds, {}), thresholds, thresholds)
     return thresholds

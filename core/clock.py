@@ -1,5 +1,6 @@
 """Time. Inside Pulseward an instant is an integer of Unix milliseconds."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -17,6 +18,7 @@ LATEST = 7_258_118_400_000
 SECONDS_BELOW = 100_000_000_000
 """As milliseconds this is 1973 and as seconds 5138, so the size of a number tells its unit."""
 
+_UNITS = {"ms": 1, "": SECOND, "s": SECOND, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FORMS = "give Unix milliseconds, Unix seconds or ISO 8601 with a zone"
 
@@ -51,6 +53,13 @@ def _parse_iso(text: str) -> float:
     if moment.tzinfo is None:
         raise Refused("bad_time", f"ts {quoted(text)} has no time zone; add Z or an offset such as +01:00")
     return (moment - _EPOCH) / timedelta(milliseconds=1)
+
+
+def parse_duration(text: str) -> int | None:
+    """A length of up to a year, such as `30s`, `5m`, `1h` or `1d`. A bare number is seconds."""
+    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?([a-z]*)", text.lower())
+    length = round(float(match[1]) * _UNITS[match[2]]) if match and match[2] in _UNITS else None
+    return length if length is not None and length <= 366 * DAY else None
 
 
 def as_datetime(ts: int) -> datetime:

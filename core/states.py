@@ -23,12 +23,17 @@ class Table:
     """One stage's state. `rows` is replaced as the ward grows, and a row of zeros is a patient never heard of."""
 
     rows: Records
+    columns: Sequence[str] = ()
+    """What each of a patient's records is for, if there are several: a vital, say."""
+    starts_as: str | None = None
+    """The table from which to fill this one, when a snapshot is from a version that lacked it."""
 
 
 class _Part(msgspec.Struct):
     ids: list[str]
     tables: dict[str, bytes]
     kept: dict[str, bytes] = {}
+    columns: dict[str, list[str]] = {}
 
 
 class States:
@@ -52,8 +57,11 @@ class States:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def table(self, name: str, fields: DTypeLike, *shape: int) -> Table:
-        self._tables[name] = Table(np.zeros((self._capacity, *shape), np.dtype(fields, align=True)))
+    def table(
+        self, name: str, fields: DTypeLike, columns: Sequence[str] = (), *, starts_as: str | None = None
+    ) -> Table:
+        shape = (self._capacity, len(columns)) if columns else self._capacity
+        self._tables[name] = Table(np.zeros(shape, np.dtype(fields, align=True)), columns, starts_as)
         return self._tables[name]
 
     def keep(self, name: str, save: Callable[[], bytes], restore: Callable[[bytes], None]) -> None:
@@ -88,28 +96,24 @@ class States:
 
     def snapshot(self) -> list[bytes]:
         """In compressed parts, so that the state is never held twice."""
-        parts = []
+        parts, columns = [], {name: list(table.columns) for name, table in self._tables.items()}
         for start in range(0, len(self), _PATIENTS_PER_PART):
             some = slice(start, min(start + _PATIENTS_PER_PART, len(self)))
-            parts.append(
-                _pack(_Part(self.ids[some], {name: _save(table.rows[some]) for name, table in self._tables.items()}))
-            )
+            tables = {name: _save(table.rows[some]) for name, table in self._tables.items()}
+            parts.append(_pack(_Part(self.ids[some], tables, columns=columns)))
         return [*parts, _pack(_Part([], {}, {name: save() for name, (save, _) in self._kept.items()}))]
 
     def restore(self, parts: Iterable[bytes]) -> None:
-        """Fields are matched by name and shape, so a version that adds one starts only that one afresh."""
+        """Tables, columns and fields are matched by name, so a version that adds one starts only that one afresh."""
         for packed in parts:
             try:
                 part = msgspec.msgpack.decode(lz4.frame.decompress(packed), type=_Part)
             except (RuntimeError, msgspec.DecodeError) as error:
                 raise Damaged from error
             slots = self.slots(part.ids)
-            for name in self._tables.keys() & part.tables.keys():
-                rows, saved = self._tables[name].rows, np.load(io.BytesIO(part.tables[name]))
-                used = _in_use(saved)
-                for field in set(rows.dtype.names or ()) & set(saved.dtype.names):
-                    if rows[field].shape[1:] == saved[field].shape[1:]:
-                        rows[field][slots[used]] = saved[field][used]
+            for name, table in self._tables.items():
+                if (source := name if name in part.tables else table.starts_as) in part.tables:
+                    _fill(table, slots, np.load(io.BytesIO(part.tables[source])), part.columns.get(source))
             for name in self._kept.keys() & part.kept.keys():
                 self._kept[name][1](part.kept[name])
 
@@ -119,6 +123,22 @@ class States:
             larger = np.zeros((self._capacity, *table.rows.shape[1:]), table.rows.dtype)
             np.copyto(_as_bytes(larger)[: len(table.rows)], _as_bytes(table.rows), where=_in_use(table.rows)[:, None])
             table.rows = larger
+
+
+def _fill(table: Table, slots: Ints, saved: Records, columns: Sequence[str] | None) -> None:
+    if saved.ndim != table.rows.ndim:
+        return
+    used = _in_use(saved)
+    pairs = [(table.rows, saved)]
+    if table.columns:
+        # Format 1 did not name its columns, and they have only been added to since.
+        theirs = dict(zip(columns or table.columns, saved.T, strict=False))
+        pairs = [(own, theirs[name]) for name, own in zip(table.columns, table.rows.T, strict=True) if name in theirs]
+    for own, old in pairs:
+        for field in set(own.dtype.names or ()) & set(old.dtype.names or ()):
+            if own[field].ndim == old[field].ndim:
+                shared = [slice(min(sizes)) for sizes in zip(own[field].shape[1:], old[field].shape[1:], strict=True)]
+                own[field][slots[used], *shared] = old[field][used, *shared]
 
 
 def _as_bytes(rows: Records) -> Records:

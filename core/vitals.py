@@ -42,7 +42,7 @@ class Vital:
     highest: float = 1
     loinc: str | None = None
     spot: bool = False
-    """Usually measured now and then, so one reading is believed until the patient's rhythm shows otherwise."""
+    """Usually measured now and then, so one reading is believed until its spacing shows otherwise."""
 
     @property
     def expected(self) -> str:
@@ -125,11 +125,12 @@ class Choice(Vital):
         return self.words[int(value)]
 
     def _parse(self, text: str) -> float:
-        word = text.replace(" ", "_").replace("-", "_")
+        word = _SYNONYMS.get(text, text).replace(" ", "_").replace("-", "_")
         return next((float(code) for code, known in enumerate(self.words) if known.lower() == word), math.inf)
 
 
-EVENTS = ("chest_pain", "palpitations", "breathless", "syncope", "af", "asystole")
+EVENTS = ("chest_pain", "palpitations", "breathless", "syncope", "af", "asystole", "vt", "vf", "icd_shock")
+_SYNONYMS = {"afib": "af"}
 
 # Stored data refers to vitals and words by position: add new ones at the end.
 VITALS = (
@@ -153,6 +154,9 @@ COLUMN = {name: column for column, name in enumerate(NAMES)}
 CONTINUOUS = VITALS[:6]
 """The vitals that describe circulation and breathing from moment to moment. Their gaps are imputed."""
 
+MEASURED = (*NAMES[:7], "acvpu")
+"""The vitals that show that someone is there. A battery's level does not."""
+
 UNSTABLE = {"hr": (40, 131), "sbp": (90, math.inf), "spo2": (88, math.inf)}
 """A patient is unstable when a vital is at or below its first figure, or at or above its second."""
 HORIZON = 4 * HOUR
@@ -160,4 +164,9 @@ HORIZON = 4 * HOUR
 
 ESTIMATES = tuple(f"{vital.name}_{part}" for vital in CONTINUOUS for part in ("est", "lo", "hi"))
 SCORES = ("news2", "forecast", "cad_risk")
+EXERCISE = "exercise"
+"""Stored beside the scores: 1 while exercise is inferred from the pulse."""
 NEWS2_PARTS = ("resp", "spo2", "oxygen", "sbp", "hr", "acvpu", "temp")
+NEWS2_SIGNALS = ("news2", "news2_part", "news2_last", "news2_part_last", "news2_points")
+"""NEWS2 and its highest part from valid values; both again from the last values, expired or not; and the points of
+`NEWS2_PARTS` as the digits of a number in base 4."""

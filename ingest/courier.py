@@ -6,10 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Thread
 
+from sqlalchemy import Connection
+
 from pulseward.alerts import delivery
-from pulseward.alerts.delivery import Attempt, Receipt, Status
+from pulseward.alerts.delivery import Attempt, Destination, Receipt, Status
 from pulseward.core import clock
-from pulseward.core.errors import NotFound, Unavailable
+from pulseward.core.errors import Unavailable
 from pulseward.store import outbox
 from pulseward.store.database import Database
 
@@ -17,7 +19,10 @@ log = logging.getLogger(__name__)
 
 _LOOK_EVERY = 0.25
 _LEASE = (delivery.TIMEOUT + 5) * clock.SECOND
-_LONGEST_PAUSE = 60
+_LONGEST_PAUSE, _LONGEST_REST = 60, 600
+"""In seconds: between two attempts at a page, and when a destination asks for a rest."""
+_FRESH = clock.SECOND
+_DROPPED_AT_ONCE = 50
 _GIVE_UP_AFTER = clock.DAY
 
 
@@ -36,60 +41,65 @@ class Courier:
         while not stop.is_set():
             self._nudged.clear()
             with suppress(Unavailable):  # The engine's loop reports the database.
-                self._dispatch()
+                self._dispatch(stop)
             self._nudged.wait(_LOOK_EVERY)
 
-    def _dispatch(self) -> None:
+    def _dispatch(self, stop: Event) -> None:
         busy, now = set(self._busy.copy()), clock.now()
         with self._database.reading() as connection:
             failing = outbox.count_failing(connection)
             self.problem = f"{failing} of the destinations for pages are failing or disabled" if failing else None
-            if not outbox.due_destinations(connection, busy, now):
-                return
-        with self._database.writing() as connection:
-            claimed = outbox.claim(connection, busy, now, _LEASE)
-        for each in claimed:
+            due = outbox.due_destinations(connection, busy, now)
+        for destination in due:
             # A daemon, so that a hanging receiver cannot hold up a shutdown. Its lease runs out, and it is sent again.
-            self._busy[each.destination] = thread = Thread(target=self._deliver, args=[each], daemon=True)
+            self._busy[destination] = thread = Thread(target=self._serve, args=[destination, stop], daemon=True)
             thread.start()
 
-    def _deliver(self, each: outbox.Delivery) -> None:
+    def _serve(self, destination: int, stop: Event) -> None:
+        """Until no page of the destination is due, or it asks for a rest."""
         try:
-            if each.tries and self._drop_if_obsolete(each):
-                return
-            receipt, now = self._send(each), clock.now()
-            pause = min(max(receipt.retry_after, min(2**each.tries, _LONGEST_PAUSE) * random.uniform(0.8, 1.2)), 600)
-            hopeless = receipt.gone or now - each.content.ts > _GIVE_UP_AFTER
-            status = Status.DELIVERED if receipt.delivered else Status.FAILED if hopeless else Status.SENDING
             with self._database.writing() as connection:
-                outbox.note_attempt(connection, each, Attempt(now, receipt.outcome), status, now + round(1000 * pause))
-                if receipt.gone:
-                    outbox.set_enabled(connection, each.destination, False)
-            self._count(status)
-            self._report(each.destination, receipt)
+                claimed = self._claim(connection, destination)
+            while claimed:
+                each, to = claimed
+                receipt, now = delivery.send(to, f"msg_{each.page}_{each.id}", each.content, self._public_url), clock.now()
+                with self._database.writing() as connection:
+                    status = self._note(connection, each, receipt, now)
+                    claimed = None if receipt.retry_after or stop.is_set() else self._claim(connection, destination)
+                self._count(status)
+                self._report(destination, receipt)
         except Unavailable:
             pass
         finally:
-            del self._busy[each.destination]
+            del self._busy[destination]
             self.nudge()
 
-    def _drop_if_obsolete(self, each: outbox.Delivery) -> bool:
-        """A receiver that comes back after hours must not be sent all that has been dealt with meanwhile."""
-        with self._database.writing() as connection:
-            if obsolete := outbox.is_obsolete(connection, each):
-                attempt = Attempt(clock.now(), "not sent: it has been answered, or a newer page has taken its place")
-                outbox.note_attempt(connection, each, attempt, Status.OBSOLETE, attempt.ts)
-        return obsolete
+    def _claim(self, connection: Connection, destination: int) -> tuple[outbox.Delivery, Destination] | None:
+        """The next page to send, unless too many in a row must not be sent."""
+        to, now = next((each for each in outbox.all_destinations(connection) if each.id == destination), None), clock.now()
+        for _ in range(_DROPPED_AT_ONCE):
+            if (each := outbox.claim(connection, destination, now, _LEASE)) is None:
+                break
+            if to is None or not to.enabled:
+                status, outcome = Status.FAILED, "the destination is disabled" if to else "the destination was removed"
+            # A receiver that comes back after hours must not be sent all that has been dealt with meanwhile.
+            elif (each.tries or now - each.content.ts > _FRESH) and (why := outbox.why_obsolete(connection, each, to)):
+                status, outcome = Status.OBSOLETE, f"not sent: {why}"
+            else:
+                return each, to
+            outbox.note_attempt(connection, each, Attempt(now, outcome), status, now)
+        return None
 
-    def _send(self, each: outbox.Delivery) -> Receipt:
-        try:
-            with self._database.reading() as connection:
-                destination = outbox.get_destination(connection, each.destination)
-        except NotFound:
-            return Receipt(False, "the destination was removed", gone=True)
-        if not destination.enabled:
-            return Receipt(False, "the destination is disabled", gone=True)
-        return delivery.send(destination, f"msg_{each.page}_{each.id}", each.content, self._public_url)
+    def _note(self, connection: Connection, each: outbox.Delivery, receipt: Receipt, now: int) -> Status:
+        pause = min(2**each.tries, _LONGEST_PAUSE) * random.uniform(0.8, 1.2)
+        hopeless = receipt.gone or now - each.content.ts > _GIVE_UP_AFTER
+        status = Status.DELIVERED if receipt.delivered else Status.FAILED if hopeless else Status.SENDING
+        outbox.note_attempt(connection, each, Attempt(now, receipt.outcome), status, now + round(clock.SECOND * pause))
+        if receipt.retry_after:
+            outbox.hold_back(connection, each.destination, now + round(clock.SECOND * min(receipt.retry_after, _LONGEST_REST)))
+        if receipt.gone:
+            outbox.set_enabled(connection, each.destination, False)
+        return status
 
     def _report(self, destination: int, receipt: Receipt) -> None:
         if receipt.delivered and destination in self._failing:

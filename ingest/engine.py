@@ -3,20 +3,22 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from pulseward.alerts import notices
-from pulseward.alerts.alert import AlertEvent, Finding
-from pulseward.alerts.bursts import Bursts
-from pulseward.alerts.lag import Lag
+from pulseward.alerts.alert import AlertEvent, Call, Finding
+from pulseward.alerts.clocks import Clocks, Timed
+from pulseward.alerts.evidence import STREAMED, Arrivals
 from pulseward.alerts.lifecycle import AlertHistory, Lifecycle
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.paging import Mute
-from pulseward.alerts.rules import Rules
-from pulseward.core import clock
-from pulseward.core.columns import Floats, Ints
+from pulseward.alerts.rules.early_warning import Outlook
+from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.states import States
 from pulseward.core.vitals import COLUMN, VITALS
 from pulseward.ingest.batch import Batch
-from pulseward.ingest.evidence import gather_evidence
+from pulseward.ingest.judge import Judge
+from pulseward.ingest.recent import Incoming
 from pulseward.ingest.work_ups import WorkUps
 from pulseward.models.cad.model import RiskModel, shipped
 from pulseward.models.cad.site import Site
@@ -25,11 +27,9 @@ from pulseward.models.forecast.forecaster import Forecaster, Forecasts
 from pulseward.models.forecast.model import ForecastModel, shipped_forecast
 from pulseward.models.imputation.imputer import Imputer
 from pulseward.models.latest import Latest, Placed
+from pulseward.models.news2 import follow_news2
 from pulseward.store import commands
 from pulseward.store.patients import Outcome, WorkUp
-
-_OF_THE_SETUP = ("monitoring", "breach_limits", "board")
-"""Tables that say how a patient is monitored, rather than what their readings have shown."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,13 @@ class Observed:
     estimates: Floats
     news2: Floats
     forecasts: Forecasts
+    exercise_inferred: Flags
     findings: list[Finding]
     pressures: list[tuple[int, int, float]]
     newest: dict[str, int]
     """For each patient whose readings the batch removes, the time of their newest one until then."""
+    retracted: dict[str, set[str]]
+    """For each patient whose readings it retracts, the conditions that rested on those."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Result:
     observed: Observed
     events: list[AlertEvent] = field(default_factory=list)
     mutes: list[Mute] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
     work_ups: list[WorkUp] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     learned: dict[str, object] = field(default_factory=dict)
@@ -77,111 +81,110 @@ class Engine:
     def __init__(self, history: AlertHistory, setup: Setup | None = None) -> None:
         self._setup = setup = setup or Setup()
         self.states = states = States()
-        self.latest, self._exercise, self._lag = Latest(states), Exercise(states), Lag(states)
-        self._bursts = Bursts(states)
+        self.latest, self._exercise, self._clocks = Latest(states), Exercise(states), Clocks(states)
         self._imputer, self.forecaster = Imputer(states), Forecaster(states, setup.forecast_model)
         self.work_ups = WorkUps(states, setup.cad_model, setup.work_ups, setup.outcomes, setup.site)
-        self.rules = Rules(states, setup.policy, setup.forecast_model.card.threshold)
+        self.judge = Judge(states, setup.policy)
         self.lifecycle = Lifecycle(history, setup.policy, escalates=setup.escalates)
         self._forecast_labels = -1
         self.set_up()
 
     def step(self, batch: Batch, findings: Iterable[Finding] = ()) -> Result:
-        """Readings first, then clinical updates, commands and timers. Store the result before the next step."""
+        """Readings first, then timers, clinical updates and commands. Store the result before the next step."""
         observed = self.observe(batch)
-        for finding in (*observed.findings, *findings):
-            self.lifecycle.apply(finding, batch.now - (batch.watch_after - finding.watch))
+        self.lifecycle.apply([*observed.findings, *findings], lambda watch: batch.now - (batch.watch_after - watch))
+        self.lifecycle.run_timers(batch.now)
         for pressure in observed.pressures:
             self.work_ups.take_pressure(*pressure)
         for update in batch.updates:
             self.work_ups.update(update.patient, update.fields, batch.now, keep_known=update.retained)
-        outcomes = list(filter(None, [self._obey(command, batch.now) for command in batch.commands]))
+        outcomes = list(filter(None, [self._obey(command, observed, batch.now) for command in batch.commands]))
         work_ups, learned = self._settle(batch, outcomes)
-        self.lifecycle.run_timers(batch.now)
         return Result(observed, *self.lifecycle.take_changes(), work_ups, outcomes, learned)
 
     def observe(self, batch: Batch) -> Observed:
         """The part of a step that changes `states`. After a crash it runs again, over the log since the snapshot."""
         readings, ts = batch.readings, batch.readings.ts
         slots = self.states.slots(readings.patients)[readings.who]
-        at_home = self.rules.at_home(slots)
-        placed = self.latest.place(slots, ts, readings.values)
-        estimates = self._imputer.impute(slots, ts, placed.fresh, placed.rhythm, placed.current)
-        exercising = self._exercise.allowed(slots, ts, placed.fresh, placed.behind, at_home)
+        timed = self._clocks.time(slots, ts, batch.arrival)
+        placed = self.latest.place(slots, ts, readings.values, (batch.watch, timed.on_time), waiting_is_pause=True)
+        estimates = self._imputer.impute(slots, ts, placed.fresh, placed.spacing, placed.current)
+        exercising, inferred = self._exercise.follow(slots, ts, placed.fresh, self.judge.setups.at_home(slots))
+        news2 = follow_news2(placed.fresh, placed.carried, self.judge.setups.on_scale_2(slots))[:, 0]
         forecasts = self.forecaster.forecast(slots, ts, placed, exercising)
-        lag, slowness = self._lag.of(slots, ts, batch.arrival, placed.current)
-        cycle = self._bursts.follow(slots, ts, batch.watch, placed.fresh, placed.behind)
-        situation = cycle, lag, exercising, at_home, self.rules.on_scale_2(slots)
-        evidence = gather_evidence(batch, slots, placed, self.latest, *situation)
-        warning = forecasts.made, forecasts.followed.unstable, lambda row: self._drivers(forecasts, row)
-        findings = self.rules.judge(evidence, batch.watch_after, slowness, readings.device_names, warning)
+        findings = self._judge(batch, slots, timed, placed, forecasts)
         pressures = self.work_ups.follow_cuffs(slots, ts, placed.fresh[:, COLUMN["sbp"]].copy(), exercising)
         removed = (each.patient for each in batch.commands if isinstance(each, commands.Retract | commands.Erase))
-        newest, news2 = {patient: self._newest(patient) for patient in removed}, evidence.fresh[:, len(VITALS)]
-        self._change_states(batch)
-        return Observed(slots, placed, estimates, news2, forecasts, findings, pressures, newest)
+        newest = {patient: self._newest(patient) for patient in removed}
+        retracted = self._change_states(batch)
+        return Observed(slots, placed, estimates, news2, forecasts, inferred, findings, pressures, newest, retracted)
 
     def set_up(self) -> None:
         """Also after a snapshot is restored, since the setup is the newer of the two."""
-        self.rules.set_policy(self._setup.policy, self._setup.monitoring)
+        self.judge.setups.set_policy(self._setup.policy, self._setup.monitoring)
 
     def resume(self) -> None:
-        self.rules.resume(alert for alerts in self.lifecycle.active.values() for alert in alerts.values())
+        self.judge.resume(alert for alerts in self.lifecycle.active.values() for alert in alerts.values())
 
-    def _change_states(self, batch: Batch) -> None:
-        enrolled = [update.patient for update in batch.updates]
+    def _judge(self, batch: Batch, slots: Ints, timed: Timed, placed: Placed, forecasts: Forecasts) -> list[Finding]:
+        readings, ts, device = batch.readings, batch.readings.ts, batch.readings.device
+        heard = np.where(timed.in_step[:, None], readings.values, placed.fresh) if timed.in_step.any() else placed.fresh
+        arrivals = Arrivals(slots, ts, timed.lag, batch.watch, heard, placed.timing, device, timed.slowness)
+        forecast = forecasts.made, forecasts.followed.unstable, self.forecaster.model.card.threshold
+        outlook = Outlook(arrivals, *forecast, lambda row: self._drivers(forecasts, row))
+        lead = np.isnan(readings.values[:, :STREAMED]).argmin(axis=1)
+        awaited = placed.timing["pause"][np.arange(len(ts)), lead].astype(float)
+        when = batch.arrival, batch.watch, timed.lag, timed.in_step, ts == placed.now
+        incoming = Incoming(slots, ts, readings.values, readings.gaps, device, *when, awaited)
+        return self.judge.judge(incoming, outlook, readings.device_names, batch.now, batch.watch_after)
+
+    def _change_states(self, batch: Batch) -> dict[str, set[str]]:
+        when, retracted = (batch.watch_after, batch.now), dict[str, set[str]]()
+        if batch.updates:
+            self.judge.expect([update.patient for update in batch.updates], *when)
         for command in batch.commands:
             match command:
                 case commands.SetPolicy(policy):
-                    self.rules.set_policy(policy)
-                    self.rules.follow_moves(batch.watch_after)
+                    self.judge.set_policy(policy, *when)
                 case commands.SetUp(patient, monitoring):
-                    if command.readmitted:
-                        self._forget(patient, 0, 0)
-                    self.rules.set_up(patient, monitoring)
-                    self.rules.follow_moves(batch.watch_after)
-                    enrolled.append(patient)
+                    self.judge.set_up(patient, monitoring, *when, readmitted=command.readmitted)
                 case commands.Erase(patient):
-                    self.rules.forget(patient)
+                    self.judge.erase(patient)
                     self.states.remove(patient)
-                case commands.Retract(patient, since, until) if self._newest(patient) - until < clock.DAY:
-                    self._forget(patient, since, until)
-                    enrolled.append(patient)
-        if enrolled:
-            self.rules.expect(enrolled, batch.watch_after, batch.now)
+                case commands.Retract(patient):
+                    retracted.setdefault(patient, set()).update(self._retract(command))
+        return retracted
 
     def _newest(self, patient: str) -> int:
         return int(self.latest.of(self.states.slots([patient]))[0, :, 1].max())
 
-    def _forget(self, patient: str, since: int, until: int) -> None:
-        """Start the patient's baselines and delays afresh, keeping the latest values from outside this period."""
-        slots = self.states.slots([patient])
+    def _retract(self, command: commands.Retract) -> set[str]:
+        slots = self.states.slots([command.patient])
         latest = self.latest.of(slots)
-        latest[(since <= latest[..., 1]) & (latest[..., 1] <= until)] = 0
-        self.states.clear(slots, but=_OF_THE_SETUP)
+        latest[(command.since <= latest[..., 1]) & (latest[..., 1] <= command.until)] = 0
         self.latest.put(slots, latest)
+        return self.judge.retract(command.patient, command.since, command.until, latest[0])
 
-    def _obey(self, command: commands.Command, now: int) -> Outcome | None:
+    def _obey(self, command: commands.Command, observed: Observed, now: int) -> Outcome | None:
         match command:
-            case commands.Acknowledge(alert, by):
-                self.lifecycle.acknowledge(alert, by, now)
+            case commands.Acknowledge(alert, by, seen):
+                self.lifecycle.acknowledge(alert, seen, by, now)
             case commands.Comment(alert, text, by):
                 self.lifecycle.comment(alert, text, by, now)
-            case commands.Judge(alert, true_alarm, by):
-                self.lifecycle.judge(alert, true_alarm, by, now)
+            case commands.Judge(alert, true_alarm, by, seen):
+                self.lifecycle.judge(alert, seen, true_alarm, by, now)
             case commands.SetMute(mute, note, by):
-                self.lifecycle.mute(mute, note, by, now)
+                self.lifecycle.mute(mute, command.alert, command.seen, note, by, now)
             case commands.SetPolicy(policy):
-                self.lifecycle.pager.policy = policy
+                self.lifecycle.policy = policy
             case commands.SetUp(patient, monitoring, by) if monitoring.discharged_ts:
-                self.lifecycle.withdraw(patient, 0, clock.LATEST, "discharged", by, now, false=False)
-                self.lifecycle.pager.unmute(patient)
-            case commands.SetUp(patient, _, by, handed_over=True):
+                self.lifecycle.discharge(patient, by, now)
+            case commands.SetUp(patient, _, by, handed_over=True) | commands.HandOver(patient, by):
                 self.lifecycle.hand_over(patient, by, now)
             case commands.Retract(patient, since, until, reason, by):
-                self.lifecycle.withdraw(patient, since, until, f"readings retracted: {reason}", by, now, false=True)
+                note = f"readings retracted: {reason}"
+                self.lifecycle.retract(patient, since, until, observed.retracted[patient], note, by, now)
                 self.work_ups.refresh_pressure(patient, now)
-                self.resume()
             case commands.Erase(patient):
                 self.lifecycle.forget(patient)
                 self.work_ups.forget(patient)
@@ -195,13 +198,13 @@ class Engine:
         work_ups, has_learned = self.work_ups.settle(batch.now)
         risks = {each.patient: each.cad_risk for each in work_ups} | dict.fromkeys(each.patient for each in outcomes)
         for patient, risk in risks.items():
-            settled = self.work_ups.is_diagnosed(patient) or self.rules.is_discharged(patient)
+            settled = self.work_ups.is_diagnosed(patient) or self.judge.setups.discharged_ts(patient) is not None
             active, timing = (
                 "cad_risk" in self.lifecycle.active.get(patient, ()),
                 {"watch": batch.watch_after, "ts": batch.now},
             )
             if finding := notices.of_cad_risk(patient, None if settled else risk, active=active, **timing):
-                self.lifecycle.apply(finding, batch.now)
+                self.lifecycle.apply([finding], lambda _: batch.now)
         learned: dict[str, object] = {}
         if has_learned:
             learned |= {"cad_risk": self.work_ups.learned, "site": self.work_ups.site}

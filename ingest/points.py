@@ -6,7 +6,7 @@ from pulseward.core.clock import MINUTE, SECOND
 from pulseward.core.columns import Floats, Ints, Records, compiled
 from pulseward.core.readings import Readings
 from pulseward.core.states import States
-from pulseward.core.vitals import NAMES
+from pulseward.core.vitals import EXERCISE, NAMES
 from pulseward.ingest.engine import Result
 from pulseward.models.news2 import VERSION as NEWS2_VERSION
 from pulseward.store.series import MEASUREMENTS, Points
@@ -34,6 +34,8 @@ class PointMaker:
             Points("vitals", NAMES, patients, who[late], ts[late], placed.behind[late], may_repeat=True),
             Points("scores", ("news2",), patients, who, placed.now, news2[:, None], model=NEWS2_VERSION),
         ]
+        if len(rows := np.flatnonzero(observed.exercise_inferred & placed.current)):
+            batches.append(Points("scores", (EXERCISE,), patients, who[rows], ts[rows], np.ones((len(rows), 1))))
         forecasts, start = observed.forecasts, 0
         for end, version in forecasts.versions:
             rows, start = start + np.flatnonzero(forecasts.followed.due[start:end]), end

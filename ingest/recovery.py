@@ -93,4 +93,4 @@ def _start_afresh(engine: Engine, latest: dict[str, Floats], watch: int) -> None
     """Everyone is still watched for silence, and keeps their latest values."""
     if latest:
         engine.latest.put(engine.states.slots(list(latest)), np.array(list(latest.values())))
-        engine.rules.expect(list(latest), watch, clock.now())
+        engine.judge.expect(list(latest), watch, clock.now())

@@ -1,79 +1,76 @@
 """Whether each reading was taken during exercise, or while cooling down from it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pulseward.core.clock import HOUR, MINUTE, SECOND
-from pulseward.core.columns import Flags, Floats, Ints, Records, compiled
+from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled
 from pulseward.core.states import States
 from pulseward.core.vitals import COLUMN, VITALS
 
-_ACTIVE = COLUMN["active"]
+_HR, _ACTIVE = COLUMN["hr"], COLUMN["active"]
+_DECLARED_FOR = VITALS[_ACTIVE].valid_for
 _COOL_DOWN = 3 * MINUTE
 """Pulse and breathing take a few minutes to settle after the effort ends."""
-
-_HR = COLUMN["hr"]
-_RAISED, _SETTLED, _LEAP, _EFFORT, _STRENUOUS = 110, 100, 45, 15, 160
+_SETTLED, _RAISED, _NEAR_LIMIT, _CLIMB, _LEAP = 100, 110, 130, 15, 45
 """Per minute. Effort takes a pulse up over half a minute or more; an arrhythmia, within a beat."""
-_LONGEST_WORKOUT = 3 * HOUR
+_SEEN_WITHIN = MINUTE
+_LONGEST_INFERRED = 90 * MINUTE
 
-_PULSE = [
-    *[(name, "i8") for name in ("ts", "flagged", "began", "until")],
-    *[(name, "f4") for name in ("last", "recent", "usual")],
+_WORKOUT = [
+    # The last pulse and the last `active`; until when exercise is declared; from and until when it is inferred.
+    *[(name, "i8") for name in ("ts", "flagged", "declared", "began", "until")],
+    # The pulse of the last 20 s, and its lowest of late, which creeps up so that a slow drift is no climb.
+    *[(name, "f4") for name in ("recent", "floor")],
+    # After a leap, or 90 minutes, the pulse must settle before another workout can begin.
+    ("spent", "?"),
 ]
 
 
+class Exertion(NamedTuple):
+    """Row for row with the readings."""
+
+    excused: Flags
+    inferred: Flags
+
+
 class Exercise:
-    def __init__(self, states: States) -> None:
-        self._table = states.table("exercise", [("since", "i8", 2), ("until", "i8", 2)])
-        self._pulses = states.table("exertion", _PULSE)
+    def __init__(self, states: States, prefix: str = "") -> None:
+        self._table = states.table(f"{prefix}exertion", _WORKOUT, starts_as="exertion")
 
-    def allowed(self, slots: Ints, ts: Ints, fresh: Floats, behind: Floats, at_home: Flags) -> Flags:
+    def follow(self, slots: Ints, ts: Ints, values: Floats, at_home: Flags) -> Exertion:
         """At home, where most devices never send `active`, it is also told from the way that the pulse rose."""
-        allowed = np.empty(len(ts), bool)
-        flags = np.stack([fresh[:, _ACTIVE], behind[:, _ACTIVE]], axis=1)
-        _follow(self._table.rows, VITALS[_ACTIVE].valid_for, slots, ts, flags, allowed)
-        if at_home.any():
-            _infer(self._pulses.rows, slots, ts, fresh[:, _HR].copy(), flags, at_home, allowed)
-        return allowed
+        exertion = Exertion(*np.empty((2, len(ts)), bool))
+        _follow(self._table.rows, slots, ts, values, at_home, exertion)
+        return exertion
 
 
 @compiled
-def _infer(
-    patients: Records, slots: Ints, times: Ints, rates: Floats, flags: Floats, at_home: Flags, allowed: Flags
-) -> None:
+def _follow(patients: Records, slots: Ints, times: Ints, values: Floats, at_home: Flags, out: Exertion) -> None:
+    excused, inferred = out
     for row in range(len(slots)):
-        if not at_home[row]:
-            continue
-        pulse, ts, hr = patients[slots[row]], times[row], rates[row]
-        if not np.isnan(flags[row, 0]):
-            pulse.flagged = ts
-        if not np.isnan(hr):
-            elapsed, exerting = ts - pulse.ts, ts <= pulse.until
-            # A watch is often put on for the workout itself, and then the rise was not seen.
-            just_put_on = elapsed > 2 * MINUTE
-            climbed = pulse.last <= _RAISED < hr and hr - pulse.usual >= _EFFORT and not just_put_on
-            if hr - pulse.recent >= _LEAP and pulse.recent < _RAISED and hr > _RAISED + _EFFORT and not just_put_on:
-                pulse.until = 0
-            elif (climbed or exerting or (just_put_on and pulse.ts and _SETTLED < hr < _STRENUOUS)) and hr > _SETTLED:
-                pulse.began = pulse.began if exerting else ts
-                pulse.until = min(ts + _COOL_DOWN, pulse.began + _LONGEST_WORKOUT)
-            pulse.recent += (hr - pulse.recent) * (1 - np.exp(-elapsed / (20 * SECOND)))
-            pulse.usual += (hr - pulse.usual) * (min(elapsed, 2 * MINUTE) / HOUR if pulse.ts else 1)
-            pulse.ts, pulse.last = ts, hr
-        allowed[row] |= pulse.began <= ts <= pulse.until and ts - pulse.flagged > HOUR
+        workout, ts, active = patients[slots[row]], times[row], values[row, _ACTIVE]
+        if not np.isnan(active):
+            workout.flagged = ts
+            workout.declared = ts + _DECLARED_FOR if active else min(workout.declared, ts + _COOL_DOWN)
+        if at_home[row] and not np.isnan(values[row, _HR]):
+            _infer(workout, ts, values[row, _HR])
+        inferred[row] = at_home[row] and ts <= workout.until and ts - workout.flagged > HOUR
+        excused[row] = inferred[row] or ts <= workout.declared
 
 
 @compiled
-def _follow(patients: Records, valid_for: int, slots: Ints, times: Ints, flags: Floats, allowed: Flags) -> None:
-    """Keeps the last workout among the newest values, and the last among those that came out of order."""
-    for row in range(len(slots)):
-        workout, ts = patients[slots[row]], times[row]
-        allowed[row] = False
-        for lane in range(2):
-            during = workout.since[lane] <= ts <= workout.until[lane]
-            if flags[row, lane] == 1:
-                workout.since[lane] = workout.since[lane] if during else ts
-                workout.until[lane] = ts + valid_for
-            elif flags[row, lane] == 0 and during:
-                workout.until[lane] = min(workout.until[lane], ts + _COOL_DOWN)
-            allowed[row] |= workout.since[lane] <= ts <= workout.until[lane]
+def _infer(workout: Record, ts: int, hr: float) -> None:
+    elapsed, under_way = abs(ts - workout.ts), ts <= workout.until
+    workout.floor = min(hr, workout.floor + elapsed / MINUTE) if elapsed <= _SEEN_WITHIN else hr
+    workout.spent = workout.spent and hr > _SETTLED
+    leaps = hr - workout.recent >= _LEAP and hr > _NEAR_LIMIT
+    if leaps or (under_way and ts - workout.began >= _LONGEST_INFERRED - _COOL_DOWN):
+        workout.spent, workout.until = hr > _SETTLED, 0 if leaps else workout.until
+    elif under_way and hr > _SETTLED:
+        workout.until = ts + _COOL_DOWN
+    elif _RAISED < hr <= _NEAR_LIMIT and hr - workout.floor >= _CLIMB and not workout.spent:
+        workout.began, workout.until = ts, ts + _COOL_DOWN
+    workout.recent += (hr - workout.recent) * (1 - np.exp(-elapsed / (20 * SECOND)))
+    workout.ts = ts

@@ -1,16 +1,25 @@
-"""Places each value in its patient's time: the newest of its vital, behind the newest, or a duplicate."""
+"""Places each value in its patient's time, and keeps the one estimate of how each vital is spaced."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from pulseward.core.clock import MINUTE
-from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled
+from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled, inlined
 from pulseward.core.states import States
-from pulseward.core.vitals import CONTINUOUS, VITALS
+from pulseward.core.vitals import CONTINUOUS, NAMES, VITALS
+from pulseward.models.network import Matrix
 
 _VALID_FOR = np.array([vital.valid_for for vital in VITALS])
-_LAST = [("value", "f8"), ("ts", "i8")]
+_LAST = [
+    ("value", "f8"),
+    # The value's time; the latest time that any device has given; and the watch time at which the value came.
+    *[(name, "i8") for name in ("ts", "newest", "heard")],
+    # The last two spacings; the two longest pauses of late, and how much more signal will make each forgotten.
+    *[(name, "f4", 2) for name in ("spacings", "pauses", "lingers")],
+    ("rhythm", "f4"),
+]
+_TIMING = np.dtype([(name, "f4") for name in ("spacing", "pause", "elapsed", "reach")])
 
 
 class Carried(NamedTuple):
@@ -34,39 +43,45 @@ class Placed(NamedTuple):
     """The newest time that the patient has reported, up to this reading."""
     current: Flags
     """Whether the reading says something new about that newest time."""
-    rhythm: Floats
-    """The usual time between two values of each vital; 0 if unknown."""
-    pace: Floats
-    """The quickest rhythm among the continuous vitals that are still valid; 0 if unknown."""
     is_behind: Flags
+    timing: Records
+    """A column per vital, and a last one for the continuous vitals together.
+
+    `spacing` is the usual time between two values, or 0 if that is unknown, and `pause` the longest usual one: for a
+    device that measures in bursts, the time between them. For a vital that the reading measured, `elapsed` is the time
+    since its last value, and `reach` since the one before that.
+    """
+
+    @property
+    def spacing(self) -> Matrix:
+        return self.timing["spacing"]
 
 
 class Latest:
-    def __init__(self, states: States) -> None:
-        self._last = states.table("latest", [*_LAST, ("spacings", "f4", 2), ("rhythm", "f4")], len(VITALS))
-        self._newest = states.table("newest", [("ts", "i8")])
-        self._last_behind = states.table("latest_behind", _LAST, len(VITALS))
+    def __init__(self, states: States, prefix: str = "") -> None:
+        self._last = states.table(f"{prefix}latest", _LAST, NAMES, starts_as="latest")
+        self._newest = states.table(f"{prefix}newest", [("ts", "i8")], starts_as="newest")
 
-    def place(self, slots: Ints, ts: Ints, values: Floats) -> Placed:
-        fresh, behind, last, age, rhythm = np.empty((5, *values.shape))
-        placed = Placed(
-            fresh,
-            behind,
-            Carried(last, age),
-            np.empty_like(ts),
-            np.empty(len(ts), bool),
-            rhythm,
-            np.empty(len(ts)),
-            np.zeros(len(ts), bool),
-        )
-        _place(self._last.rows, self._newest.rows, _VALID_FOR, len(CONTINUOUS), slots, ts, values, placed)
+    def place(
+        self,
+        slots: Ints,
+        ts: Ints,
+        values: Floats,
+        arrival: tuple[Ints, Flags] | None = None,
+        *,
+        waiting_is_pause: bool = False,
+    ) -> Placed:
+        """`arrival` is each reading's watch time, and whether it is of the present though another clock is ahead.
+
+        With `waiting_is_pause`, a device that measures each second and uploads each minute has a pause of a minute.
+        """
+        fresh, behind, last, age = np.empty((4, *values.shape))
+        timing = np.empty((len(ts), len(VITALS) + 1), _TIMING)
+        placed = Placed(fresh, behind, Carried(last, age), np.empty_like(ts), *np.zeros((2, len(ts)), bool), timing)
+        watch, present = arrival or (ts, np.zeros(len(ts), bool))
+        tables = self._last.rows, self._newest.rows, _VALID_FOR, len(CONTINUOUS)
+        _place(*tables, slots, ts, values, watch, present, waiting_is_pause, placed)
         return placed
-
-    def carry_behind(self, slots: Ints, ts: Ints, behind: Floats) -> Carried:
-        """Carry values that came out of order among themselves, so that a buffered upload can be scored too."""
-        carried = Carried(*np.empty((2, *behind.shape)))
-        _carry(self._last_behind.rows, slots, ts, behind, carried)
-        return carried
 
     def of(self, slots: Ints) -> Floats:
         """Per patient and vital, the newest value and its time; the time is 0 if there is none."""
@@ -75,65 +90,80 @@ class Latest:
 
     def put(self, slots: Ints, latest: Floats) -> None:
         """The reverse of `of`."""
-        self._last.rows["value"][slots], self._last.rows["ts"][slots] = latest[..., 0], latest[..., 1]
+        rows = self._last.rows
+        rows["value"][slots], rows["ts"][slots], rows["newest"][slots] = latest[..., 0], latest[..., 1], 0
         self._newest.rows["ts"][slots] = latest[..., 1].max(axis=1)
 
 
 @compiled
 def _place(
     table: Records,
-    newest: Records,
+    patients: Records,
     valid_for: Ints,
     continuous: int,
     slots: Ints,
-    ts: Ints,
+    times: Ints,
     values: Floats,
+    watches: Ints,
+    present: Flags,
+    waiting_is_pause: bool,
     out: Placed,
 ) -> None:
-    fresh, behind, (carried, age), nows, currents, rhythms, paces, is_behind = out
-    for row in range(len(ts)):
-        slot = slots[row]
-        now = max(ts[row], newest[slot].ts)
-        current = ts[row] > newest[slot].ts
-        newest[slot].ts = now
-        pace = np.inf
+    fresh, behind, (carried, age), nows, currents, is_behind, timing = out
+    for row in range(len(times)):
+        slot, ts, watch = slots[row], times[row], watches[row]
+        currents[row] = ts > patients[slot].ts
+        now = nows[row] = patients[slot].ts = max(ts, patients[slot].ts)
+        together = timing[row, -1]
+        together.spacing, together.pause, together.elapsed, together.reach = 0, 0, np.inf, 0
         for vital in range(values.shape[1]):
-            last, value = table[slot, vital], values[row, vital]
+            last, value, own = table[slot, vital], values[row, vital], timing[row, vital]
             fresh[row, vital] = behind[row, vital] = np.nan
+            own.elapsed = now - last.ts
             if not np.isnan(value):
-                if ts[row] > last.ts:
-                    if last.ts:
-                        _learn_rhythm(last, ts[row] - last.ts)
-                    last.value = fresh[row, vital] = value
-                    last.ts = ts[row]
-                    current |= ts[row] == now
-                elif ts[row] < last.ts or value != last.value:
-                    behind[row, vital], is_behind[row] = value, True
-            carried[row, vital] = last.value if last.ts else np.nan
-            age[row, vital] = now - last.ts
-            rhythms[row, vital] = last.rhythm
-            if vital < continuous and last.rhythm and now - last.ts <= valid_for[vital]:
-                pace = min(pace, last.rhythm)
-        nows[row], currents[row], paces[row] = now, current, pace if pace < np.inf else 0
+                newest = max(last.newest, last.ts)
+                if ts > newest:
+                    fresh[row, vital], last.newest = value, ts
+                    currents[row] |= ts == now
+                    if newest:
+                        _learn_spacing(last, ts - newest)
+                elif ts != last.ts or value != last.value:
+                    behind[row, vital], is_behind[row], own.elapsed = value, True, 0
+                if ts > newest or (present[row] and ts != last.ts):
+                    # Between two clocks, only the time of arrival tells how long it has been.
+                    waited = watch - last.heard if last.heard else 0
+                    own.elapsed = (waited if min(ts, last.ts) < newest else ts - last.ts) if newest else 0
+                    _learn_pause(last, max(own.elapsed, np.float32(waited * waiting_is_pause)))
+                    last.value, last.ts, last.heard = value, ts, watch
+            carried[row, vital], age[row, vital] = last.value if last.ts else np.nan, now - last.ts
+            own.spacing, own.reach = last.rhythm, last.spacings[0] + last.spacings[1]
+            own.pause = max(min(last.pauses[0], last.pauses[1]), last.rhythm)
+            if vital < continuous and last.ts and now - last.ts <= valid_for[vital]:
+                together.elapsed = min(together.elapsed, own.elapsed)
+                if own.spacing and not 0 < together.spacing <= own.spacing:
+                    together.spacing, together.pause, together.reach = own.spacing, own.pause, own.reach
+        if together.elapsed == np.inf:
+            together.elapsed = 0
 
 
-@compiled
-def _learn_rhythm(last: Record, spacing: int) -> None:
+@inlined
+def _learn_spacing(last: Record, spacing: int) -> None:
     """The median of the last three spacings, which one dropout or one quick repeat cannot move."""
     first, second, third = np.float32(spacing), last.spacings[0], last.spacings[1]
     last.spacings[0], last.spacings[1] = first, second
     usual = max(min(first, second), min(max(first, second), third)) if second else first
-    # After a long break the device may be another one, with another rhythm.
+    # After a long break the device may be another one, spaced in another way.
     last.rhythm = 0 if spacing > max(MINUTE, 20 * usual) else usual
 
 
-@compiled
-def _carry(table: Records, slots: Ints, ts: Ints, values: Floats, out: Carried) -> None:
-    carried, age = out
-    for row in range(len(ts)):
-        for vital in range(values.shape[1]):
-            last = table[slots[row], vital]
-            if not np.isnan(values[row, vital]):
-                last.value, last.ts = values[row, vital], ts[row]
-            carried[row, vital] = last.value if 0 < last.ts <= ts[row] else np.nan
-            age[row, vital] = ts[row] - last.ts
+@inlined
+def _learn_pause(last: Record, pause: float) -> None:
+    """A pause is usual once it has come twice, and until the signal has gone on for a good while without its like."""
+    shorter = 0 if last.pauses[0] <= last.pauses[1] else 1
+    last.pauses[shorter] = max(last.pauses[shorter], pause)
+    for index in range(2):
+        last.lingers[index] -= pause
+        if last.lingers[index] < 0 and 2 * pause < last.pauses[index]:
+            last.pauses[index] = pause
+        if 2 * pause >= last.pauses[index]:
+            last.lingers[index] = max(5 * MINUTE, last.pauses[index] / 2, 10 * last.rhythm)

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or
 from pulseward.alerts.alert import SYSTEM, Alert, AlertEvent, Change, Priority
 from pulseward.alerts.paging import Mute
 from pulseward.store import marks, teams
-from pulseward.store.database import Database, upsert
+from pulseward.store.database import Database, in_parts, upsert
 from pulseward.store.patients import in_shard
 from pulseward.store.tables import admissions, alert_events, alerts, mutes
 from pulseward.store.users import User
@@ -53,10 +53,21 @@ def _save(connection: Connection, events: Sequence[AlertEvent], now: int) -> Non
     upsert(connection, alerts, standing.values(), keep=["position"])
 
 
-def save_mutes(connection: Connection, changed: Sequence[Mute], now: int) -> None:
+def save_pauses(connection: Connection, changed: Sequence[Mute], now: int) -> None:
     if changed:
         upsert(connection, mutes, [mute._asdict() | {"kind": mute.kind or ""} for mute in changed])
         connection.execute(delete(mutes).where(mutes.c.until <= now))
+
+
+def paused_until(connection: Connection, patients: Collection[str]) -> dict[str, int]:
+    query = select(mutes.c.patient, mutes.c.until).where(mutes.c.patient.in_(patients))
+    return dict(connection.execute(query).tuples().all())
+
+
+def unanswered_in_team(connection: Connection, team: str) -> set[str]:
+    """The patients for whom a call is under way."""
+    theirs = alerts.c.patient.in_(select(admissions.c.patient).where(admissions.c.team == team))
+    return set(connection.scalars(select(alerts.c.patient).where(theirs, ~alerts.c.acknowledged, alerts.c.due_ts > 0)))
 
 
 def last_event_id(connection: Connection) -> int:
@@ -114,21 +125,15 @@ class StoredHistory:
     def unfinished(self) -> list[Alert]:
         return self._where(alerts.c.open == True, or_(alerts.c.active, alerts.c.due_ts.is_not(None)), self._own)  # noqa: E712
 
-    def last_paged(self, within: int) -> list[Alert]:
-        ((newest,),) = self._rows(select(func.max(alerts.c.paged_ts)))
-        return self._where(alerts.c.paged_ts > max(0, newest - within), self._own) if newest else []
-
-    def mutes(self) -> list[Mute]:
-        return [
-            Mute(row.patient, row.kind or None, Priority(row.up_to), row.until) for row in self._rows(select(mutes))
-        ]
+    def pauses(self) -> list[Mute]:
+        return [Mute(row.patient, None, Priority(row.up_to), row.until) for row in self._rows(select(mutes))]
 
     def get(self, alert_id: str) -> Alert | None:
         return next(iter(self._where(alerts.c.id == alert_id)), None)
 
-    def of_patient(self, patient: str, kind: str | None) -> list[Alert]:
-        # An expression, or SQLite might take the index by kind, and with it every other patient's alerts.
-        return self._where(alerts.c.patient == patient, *([alerts.c.kind + "" == kind] if kind else []))
+    def of_patients(self, patients: Collection[str], since: int = 0) -> list[Alert]:
+        recent = func.coalesce(alerts.c.cleared_ts, since) >= since
+        return [alert for some in in_parts(patients) for alert in self._where(alerts.c.patient.in_(some), recent)]
 
     def _where(self, *conditions: ColumnElement[bool]) -> list[Alert]:
         return [_alert(row.alert) for row in self._rows(select(alerts.c.alert).where(*conditions))]

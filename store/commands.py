@@ -23,6 +23,8 @@ class _Command(msgspec.Struct, tag=True):
 class Acknowledge(_Command):
     alert: str
     by: str
+    seen: int | None = None
+    """The alert's revision as the person saw it. If there has been news since, the command does nothing."""
 
 
 class Comment(_Command):
@@ -33,14 +35,17 @@ class Comment(_Command):
 
 class Judge(_Command):
     alert: str
-    true_alarm: bool
+    true_alarm: bool | None
     by: str
+    seen: int | None = None
 
 
 class SetMute(_Command):
     mute: Mute
     note: str | None
     by: str
+    alert: str | None = None
+    seen: int | None = None
 
 
 class SetPolicy(_Command):
@@ -56,6 +61,13 @@ class SetUp(_Command):
     handed_over: bool = False
     readmitted: bool = False
     """Said here, since an engine that replays its log after a crash knows only the newest setup."""
+
+
+class HandOver(_Command):
+    """The patient's team has other members."""
+
+    patient: str
+    by: str
 
 
 class Retract(_Command):
@@ -105,6 +117,7 @@ Command: TypeAlias = (
     | SetMute
     | SetPolicy
     | SetUp
+    | HandOver
     | Retract
     | UpdateRecord
     | RecordOutcome

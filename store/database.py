@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import islice
 from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
@@ -109,6 +110,12 @@ def upsert(
             else insert.on_conflict_do_nothing()
         )
         connection.execute(statement, rows)
+
+
+def in_parts(keys: Iterable[T]) -> Iterator[list[T]]:
+    """Few enough at a time for an `IN`."""
+    remaining = iter(keys)
+    return iter(lambda: list(islice(remaining, 5000)), [])
 
 
 def as_struct(row: sql.Row[Any], kind: type[T]) -> T:

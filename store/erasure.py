@@ -12,7 +12,7 @@ from pulseward.store.series import Removal
 
 _BY_PATIENT = (
     *(tables.work_ups, tables.outcomes, tables.admissions, tables.alerts, tables.alert_events),
-    *(tables.deliveries, tables.mutes, tables.grants, tables.commands, tables.removals),
+    *(tables.deliveries, tables.mentions, tables.mutes, tables.grants, tables.commands, tables.removals),
 )
 
 

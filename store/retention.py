@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, delete, select
 
 from pulseward.alerts.delivery import Status
-from pulseward.store.tables import alert_events, alerts, audit, deliveries, refusals
+from pulseward.store.tables import alert_events, alerts, audit, deliveries, mentions, refusals
 
 BITE = 2000
 
@@ -27,7 +27,8 @@ def trim_history(connection: Connection, before: int) -> int:
 def trim_alerts(connection: Connection, before: int) -> int:
     """Only those that are closed, each with its whole timeline."""
     old = connection.scalars(select(alerts.c.id).where(~alerts.c.open, alerts.c.cleared_ts < before).limit(BITE)).all()
-    connection.execute(delete(alert_events).where(alert_events.c.alert_id.in_(old)))
+    for table in (alert_events, mentions):
+        connection.execute(delete(table).where(table.c.alert_id.in_(old)))
     return connection.execute(delete(alerts).where(alerts.c.id.in_(old))).rowcount
 
 

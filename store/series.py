@@ -9,10 +9,10 @@ import numpy as np
 
 from pulseward.core.columns import Floats, Ints
 from pulseward.core.errors import UserError
-from pulseward.core.vitals import ESTIMATES, NAMES, SCORES
+from pulseward.core.vitals import ESTIMATES, EXERCISE, NAMES, SCORES
 from pulseward.store.packing import Sparse
 
-MEASUREMENTS = {"vitals": (*NAMES, *ESTIMATES), "scores": SCORES}
+MEASUREMENTS = {"vitals": (*NAMES, *ESTIMATES), "scores": (*SCORES, EXERCISE)}
 RETRACTED = "retracted"
 
 

@@ -67,7 +67,6 @@ alerts = Table(
     Column("acknowledged", Boolean, nullable=False),
     Column("open", Boolean, nullable=False),
     Column("due_ts", BigInteger),
-    Column("paged_ts", BigInteger, nullable=False),
     Column("onset_ts", BigInteger, nullable=False),
     Column("cleared_ts", BigInteger),
     Column("alert", JSON, nullable=False),
@@ -75,7 +74,6 @@ alerts = Table(
     Index("open_alerts_of_patient", "patient", "open"),
     Index("open_alerts", "open", "position"),
     Index("alerts_by_kind", "kind", "position"),
-    Index("alerts_by_page", "paged_ts"),
     Index("alerts_by_priority", "priority", "position"),
     Index("alerts_by_activity", "active", "position"),
     Index("alerts_by_acknowledgement", "acknowledged", "position"),
@@ -167,6 +165,7 @@ destinations = _numbered(
     *(Column(name, Text, nullable=False) for name in ("name", "kind", "url", "min_priority")),
     *(Column(name, Text) for name in ("secret", "user", "team")),
     *(Column(name, Boolean, nullable=False) for name in ("clinical_values", "enabled")),
+    Column("not_before", BigInteger, nullable=False, server_default="0"),
 )
 deliveries = _numbered(
     "deliveries",
@@ -177,7 +176,17 @@ deliveries = _numbered(
     Column("personal", Boolean, nullable=False),
     Column("tries", Integer, nullable=False),
     Column("due_ts", BigInteger, nullable=False),
+    Column("turn", Integer, nullable=False, server_default="0"),
     Index("deliveries_due", "status", "due_ts"),
+    Index("deliveries_in_turn", "status", "destination", "turn", "due_ts", "id"),
+)
+mentions = Table(
+    "mentions",
+    metadata,
+    Column("alert_id", Text, primary_key=True),
+    Column("page", Text, primary_key=True, index=True),
+    Column("revision", Integer, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("patient", "reach")),
 )
 audit = _numbered(
     "audit",

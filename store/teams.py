@@ -85,8 +85,13 @@ def visible_to(user: User, patient: ColumnElement[Any]) -> ColumnElement[bool]:
 
 
 def on_call(connection: Connection, patient: str, escalation: int) -> tuple[str | None, set[str]]:
-    """The patient's team, and the users to page. An escalation that would reach nobody new goes to the admins."""
+    """The patient's team, and the users to page."""
     team = connection.scalar(select(admissions.c.team).where(admissions.c.patient == patient))
+    return team, to_call(connection, team, escalation, about_system=patient == SYSTEM)
+
+
+def to_call(connection: Connection, team: str | None, escalation: int, *, about_system: bool) -> set[str]:
+    """An escalation that would reach nobody new goes to the admins."""
     # Someone whose token was revoked could not answer.
     roles = {
         row.name: Role(row.role) for row in connection.execute(select(users).where(users.c.token_hash.is_not(None)))
@@ -99,6 +104,6 @@ def on_call(connection: Connection, patient: str, escalation: int) -> tuple[str 
             connection.execute(query.where(members.c.team == team, users.c.role != Role.VIEWER)).tuples().all()
         )
     called = {name for name, step in steps.items() if step <= escalation and name in roles}
-    if patient == SYSTEM or not called or escalation > max(steps.values()):
+    if about_system or not called or escalation > max(steps.values()):
         called |= {name for name, role in roles.items() if role is Role.ADMIN}
-    return team, called
+    return called

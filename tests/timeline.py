@@ -20,7 +20,7 @@ class Timeline:
         self.engine = Engine(self.history, Setup(**setup))
         self.decoder = Decoder()
         self.now = 0
-        self.events, self.pages, self._setup = [], [], setup
+        self.events, self.pages, self.calls, self._setup = [], [], [], setup
 
     def ts(self, offset=0):
         return START + round((self.now + offset) * 1000)
@@ -32,6 +32,7 @@ class Timeline:
         self.history.save(self.result.events, self.result.mutes)
         self.events += [(self.now, change, alert) for change, alert, *_ in self.result.events]
         self.pages += [(self.now, event.change, event.alert.kind) for event in self.result.events if event.notify]
+        self.calls += self.result.calls
         return self.result
 
     def publish(self, payload, subject="vitals", patient="p", retain=False):

@@ -8,7 +8,7 @@ from pulseward.core.clock import DAY, HOUR, MINUTE, SECOND
 from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled
 from pulseward.core.states import States
 from pulseward.core.vitals import CONTINUOUS, UNSTABLE
-from pulseward.models.imputation.memory import SPREAD, TYPICAL
+from pulseward.models.imputation.memory import IMPUTED, SPREAD, TYPICAL
 from pulseward.models.latest import Placed
 from pulseward.models.network import Matrix
 
@@ -51,7 +51,7 @@ class Followed(NamedTuple):
 
 class Features:
     def __init__(self, states: States) -> None:
-        self._vitals = states.table("forecast_vitals", _VITAL, _VITALS)
+        self._vitals = states.table("forecast_vitals", _VITAL, IMPUTED)
         self._patients = states.table("forecast_times", _PATIENT)
 
     def follow(self, slots: Ints, ts: Ints, placed: Placed, exercising: Flags) -> Followed:
@@ -72,7 +72,7 @@ def _follow(
     exercising: Flags,
     out: Followed,
 ) -> int:
-    fresh, _, _, nows, _, rhythms, paces, _ = placed
+    fresh, nows, timing = placed.fresh, placed.now, placed.timing
     due, inputs, event, unstable, after_silence = out
     count = 0
     for row in range(len(times)):
@@ -83,17 +83,17 @@ def _follow(
                 measured = True
                 if not (exercising[row] and table[index, 4]):
                     beyond = value <= table[index, 0] or value >= table[index, 1]
-                    event[row] |= _take(vital, ts, value, beyond, rhythms[row, index])
+                    event[row] |= _take(vital, ts, value, beyond, timing[row, index].spacing)
             unstable[row] |= vital.unstable_since > 0 and vital.last_event == vital.ts
         if not measured:
             continue
         patient = patients[slot]
         after_silence[row] = now - patient.heard > min(max(_SHORTEST_SILENCE, 3 * (patient.pace or HOUR)), 3 * HOUR)
-        patient.pace = paces[row]
+        patient.pace = timing[row, -1].spacing
         patient.first, patient.heard = patient.first if now - patient.heard <= DAY else now, now
         # By the clock's minute, and for each message of a set of observations that comes in parts.
         if now // _REFRESH > patient.forecast // _REFRESH or (
-            now - patient.forecast < _FAST and not 0 < paces[row] < _REFRESH
+            now - patient.forecast < _FAST and not 0 < patient.pace < _REFRESH
         ):
             due[row], patient.forecast = True, now
             for index in range(_VITALS):
@@ -104,17 +104,17 @@ def _follow(
 
 
 @compiled
-def _take(vital: Record, ts: int, value: float, beyond: bool, rhythm: float) -> bool:
+def _take(vital: Record, ts: int, value: float, beyond: bool, spacing: float) -> bool:
     """Returns whether the value is an event."""
     elapsed = ts - vital.ts
     if elapsed < _FAST:
         one, two = vital.previous, vital.before_previous
         vital.level += elapsed / (3 * _FAST) * (max(min(one, two), min(max(one, two), value)) - vital.level)
-    elif not 0 < rhythm < _FAST:
+    elif not 0 < spacing < _FAST:
         vital.level = vital.previous = value
     vital.before_previous, vital.previous, vital.ts = vital.previous, value, ts
     vital.unstable_since = (vital.unstable_since or ts) if beyond else 0
-    is_event = beyond and (not 0 < rhythm < _FAST or ts - vital.unstable_since >= _FAST)
+    is_event = beyond and (not 0 < spacing < _FAST or ts - vital.unstable_since >= _FAST)
     if is_event:
         vital.last_event = ts
     return is_event

@@ -52,7 +52,7 @@ class Forecaster:
         self.model = model
         self._features = Features(states)
         self._latest = states.table("forecast", _LATEST)
-        self._pending = states.table("forecast_pending", _PENDING, _WAITING)
+        self._pending = states.table("forecast_pending", _PENDING, [str(place) for place in range(_WAITING)])
         self._online = OnlineModel(TEMPERAMENT, Learned(model.card.version))
         self._labelled, self._count = np.zeros((LABELS_PER_UPDATE + _WAITING, 4)), 0
         states.keep("forecast_learning", self._save, self._restore)

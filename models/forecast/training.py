@@ -84,14 +84,8 @@ def examples_of(recording: Readings) -> Examples:
         part = slice(start, start + _CHUNK)
         these, times = slots[part], recording.ts[part]
         placed = latest.place(these, times, recording.values[part])
-        parts.append(
-            features.follow(
-                these,
-                times,
-                placed,
-                exercise.allowed(these, times, placed.fresh, placed.behind, np.zeros(len(times), bool)),
-            )
-        )
+        exercising = exercise.follow(these, times, placed.fresh, np.zeros(len(times), bool)).excused
+        parts.append(features.follow(these, times, placed, exercising))
     due, inputs, event, unstable, after_silence = map(np.concatenate, zip(*parts, strict=True))
 
     ts, who = pd.Series(recording.ts), recording.who

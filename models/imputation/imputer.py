@@ -10,7 +10,7 @@ import numpy as np
 from pulseward.core.columns import Flags, Floats, Ints, Records, compiled
 from pulseward.core.states import States
 from pulseward.core.vitals import CONTINUOUS
-from pulseward.models.imputation.memory import HINTS, VITALS, Memory, Questions
+from pulseward.models.imputation.memory import HINTS, IMPUTED, VITALS, Memory, Questions
 from pulseward.models.network import Matrix, Network
 
 MISSES = 0.1
@@ -33,12 +33,12 @@ def tamed(inputs: Matrix) -> Matrix:
 class Imputer:
     def __init__(self, states: States, networks: Sequence[Network] | None = None) -> None:
         self._memory, self._networks = Memory(states), networks or shipped_networks()
-        self._intervals = states.table("intervals", [(name, "f4") for name in ("widening", "low", "high")], VITALS)
+        self._intervals = states.table("intervals", [(name, "f4") for name in ("widening", "low", "high")], IMPUTED)
 
-    def impute(self, slots: Ints, ts: Ints, fresh: Floats, rhythm: Floats, wanted: Flags) -> Floats:
+    def impute(self, slots: Ints, ts: Ints, fresh: Floats, spacing: Matrix, wanted: Flags) -> Floats:
         """Columns as in `ESTIMATES`; NaN where the vital was measured, or was not in the last 24 hours."""
         estimates = np.full((len(ts), 3 * VITALS), np.nan)
-        questions = self._memory.follow(slots, ts, fresh, rhythm, wanted)
+        questions = self._memory.follow(slots, ts, fresh, spacing, wanted)
         for vital, count in enumerate(questions.counts.tolist()):
             if count:
                 answers = self._networks[vital](tamed(questions.inputs[vital, :count]))

@@ -11,9 +11,11 @@ import numpy as np
 from pulseward.core.clock import DAY, HOUR, SECOND
 from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled
 from pulseward.core.states import States
+from pulseward.core.vitals import CONTINUOUS
 from pulseward.models.network import Matrix
 
-VITALS = 6
+IMPUTED = [vital.name for vital in CONTINUOUS]
+VITALS = len(IMPUTED)
 TYPICAL = np.array([82.0, 97.0, 18.0, 122.0, 64.0, 37.0])
 SPREAD = np.array([12.0, 2.2, 4.0, 17.0, 10.0, 0.55])
 """Of each continuous vital, in round figures. They only set the units in which the network works."""
@@ -55,9 +57,9 @@ class Questions(NamedTuple):
 
 class Memory:
     def __init__(self, states: States) -> None:
-        self._table = states.table("imputer", _MEMORY, VITALS)
+        self._table = states.table("imputer", _MEMORY, IMPUTED)
 
-    def follow(self, slots: Ints, ts: Ints, fresh: Floats, rhythm: Floats, wanted: Flags) -> Questions:
+    def follow(self, slots: Ints, ts: Ints, fresh: Floats, spacing: Matrix, wanted: Flags) -> Questions:
         shape = VITALS, len(ts)
         questions = Questions(
             counts=np.zeros(VITALS, np.int64),
@@ -68,13 +70,13 @@ class Memory:
             is_test=np.empty(shape, bool),
             ends_test=np.zeros((len(ts), VITALS), bool),
         )
-        _follow(self._table.rows, slots, ts, fresh, rhythm, wanted, questions)
+        _follow(self._table.rows, slots, ts, fresh, spacing, wanted, questions)
         return questions
 
 
 @compiled
 def _follow(
-    table: Records, slots: Ints, times: Ints, fresh: Floats, rhythms: Floats, wanted: Flags, out: Questions
+    table: Records, slots: Ints, times: Ints, fresh: Floats, spacings: Matrix, wanted: Flags, out: Questions
 ) -> None:
     counts, rows, inputs, lasts, scales, is_test, ends_test = out
     for row in range(len(times)):
@@ -83,7 +85,7 @@ def _follow(
             if not np.isnan(fresh[row, vital]):
                 _remember(table[slot, vital], vital, ts, fresh[row, vital])
         for vital in range(VITALS):
-            memory, rhythm = table[slot, vital], rhythms[row, vital]
+            memory, spacing = table[slot, vital], np.float64(spacings[row, vital])
             elapsed, measured = float(ts - memory.ts), not np.isnan(fresh[row, vital])
             if measured:
                 for other in range(VITALS):
@@ -92,11 +94,11 @@ def _follow(
                     if neighbour.ts == ts:
                         together = memory.stray * neighbour.stray
                         memory.coupling[other] += _COUPLING_RATE * (together - memory.coupling[other])
-                if ts < memory.test_due or not rhythm:
+                if ts < memory.test_due or not spacing:
                     continue
-                ends_test[row, vital] = 0 < ts - memory.test_due <= 2 * rhythm
-                elapsed = max(rhythm, min(rhythm * _TEST_LENGTHS[memory.tests % len(_TEST_LENGTHS)], HOUR))
-                memory.test_due, memory.tests = ts + int(elapsed - rhythm / 2), memory.tests + 1
+                ends_test[row, vital] = 0 < ts - memory.test_due <= 2 * spacing
+                elapsed = max(spacing, min(spacing * _TEST_LENGTHS[memory.tests % len(_TEST_LENGTHS)], HOUR))
+                memory.test_due, memory.tests = ts + int(elapsed - spacing / 2), memory.tests + 1
             elif not (wanted[row] and 0 < elapsed <= DAY):
                 continue
             at = counts[vital]
@@ -107,7 +109,7 @@ def _follow(
                 memory.scale,
                 measured,
             )
-            _describe(table, slot, vital, elapsed, rhythm, inputs, at)
+            _describe(table, slot, vital, elapsed, spacing, inputs, at)
 
 
 @compiled
@@ -134,7 +136,7 @@ def _remember(memory: Record, vital: int, ts: int, value: float) -> None:
 
 
 @compiled
-def _describe(table: Records, slot: int, vital: int, elapsed: float, rhythm: float, inputs: Matrix, at: int) -> None:
+def _describe(table: Records, slot: int, vital: int, elapsed: float, spacing: float, inputs: Matrix, at: int) -> None:
     memory = table[slot, vital]
     unit, coupled = 1 / memory.scale, 0.0
     for index in range(1, _AVERAGES):
@@ -155,7 +157,7 @@ def _describe(table: Records, slot: int, vital: int, elapsed: float, rhythm: flo
         inputs[vital, at, HINTS + index] = memory.errors[index] * unit
     rest = HINTS + _AVERAGES
     inputs[vital, at, rest] = np.log(np.float32(max(elapsed / SECOND, 0.5)))
-    inputs[vital, at, rest + 1] = np.log(np.float32(min(max(elapsed / rhythm, 0.5), 256))) if rhythm else 0
+    inputs[vital, at, rest + 1] = np.log(np.float32(min(max(elapsed / spacing, 0.5), 256))) if spacing else 0
     inputs[vital, at, rest + 2] = np.log(np.float32(memory.scale / SPREAD[vital]))
     inputs[vital, at, rest + 3] = memory.count**-0.5
     inputs[vital, at, rest + 4] = np.sqrt(memory.squared_error) * unit

@@ -27,7 +27,7 @@ def impute_pulse(truth, every, gap, networks=None):
     readings, states = Readings.of(["p"] * len(truth), START + np.arange(len(truth)) * every * 1000, values), States()
     latest, imputer = Latest(states), Imputer(states, networks)
     placed = latest.place(readings.who, readings.ts, values)
-    answers = imputer.impute(readings.who, readings.ts, placed.fresh, placed.rhythm, placed.current)
+    answers = imputer.impute(readings.who, readings.ts, placed.fresh, placed.spacing, placed.current)
     (estimate, low, high), real = answers[hidden, :3].T, truth[hidden]
     error = np.sqrt(np.mean((estimate - real) ** 2) / np.mean((placed.carried.values[hidden, 0] - real) ** 2))
     return error, np.mean((low <= real) & (real <= high))

@@ -1,0 +1,59 @@
+"""Technical alerts about a device: it floods the service, or its clock is far behind."""
+
+from collections.abc import Mapping
+
+from pulseward.alerts.alert import Condition, Priority
+from pulseward.alerts.evidence import Arrivals
+from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
+from pulseward.core.clock import MINUTE, SECOND, spoken
+from pulseward.core.columns import Records, compiled
+from pulseward.core.errors import quoted
+
+_FLOOD, _CLOCK = 0, 1
+_COUNTED = 1000
+_SHORTEST_SPACING = 20
+"""In milliseconds of the device's own time, so an upload or a backlog of ordinary readings is no flood."""
+_QUIET = 30 * SECOND
+_FAR_BEHIND = 10 * MINUTE
+
+
+class Devices(Rule[Arrivals]):
+    name = "device_faults"
+    conditions = Condition("device.flood", "device", Priority.LOW), Condition("device.clock", "device", Priority.LOW)
+    fields = tuple((name, "i8") for name in ("count", "first", "newest", "flooded", "slow"))
+    names: Mapping[int, str] = {}
+    """Of the devices in the evidence."""
+
+    def _follow(self, evidence: Arrivals, until: int) -> list[Seen]:
+        return _follow(self._table.rows, evidence)
+
+    def _reason(self, seen: Seen) -> str:
+        name = self.names.get(seen.context)
+        device = f"Device {quoted(name)}" if name else f"The device that publishes for {self._states.ids[seen.slot]}"
+        if seen.condition == _FLOOD:
+            return f"{device} sends over 50 readings a second"
+        return f"{device} has a clock {spoken(seen.value)} behind"
+
+
+@compiled
+def _follow(patients: Records, evidence: Arrivals) -> list[Seen]:
+    seen = [NOTHING][:0]
+    slots, times, _, watches, _, _, devices, slowness = evidence
+    for row in range(len(slots)):
+        patient, ts, watch = patients[slots[row]], times[row], watches[row]
+        patient.first, patient.newest = min(patient.first, ts), max(patient.newest, ts)
+        if patient.count == _COUNTED:
+            patient.flooded = watch
+        if patient.count == _COUNTED or patient.newest - patient.first > _COUNTED * _SHORTEST_SPACING:
+            patient.count, patient.first, patient.newest = 0, ts, ts
+        patient.count += 1
+        if slowness[row] >= _FAR_BEHIND:
+            patient.slow = watch
+        flooding = patient.flooded > 0 and watch - patient.flooded < _QUIET
+        # Another device of the patient may have the right time.
+        slow = patient.on >> _CLOCK & 1 == 1 if slowness[row] < 0 else patient.slow > 0 and watch - patient.slow < _QUIET
+        for index, holds in ((_FLOOD + 0, flooding), (_CLOCK + 0, slow)):
+            if holds != patient.on >> index & 1:
+                patient.on ^= 1 << index
+                seen.append(Seen(watch, slots[row], index, holds, ts, ts, ts, ts, 0, slowness[row] + 0.0, 0.0, devices[row]))
+    return seen

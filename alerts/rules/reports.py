@@ -1,0 +1,70 @@
+"""What the patient or the device reports, such as chest pain or asystole."""
+
+import numpy as np
+
+from pulseward.alerts.alert import Condition, Priority
+from pulseward.alerts.evidence import Evidence
+from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
+from pulseward.core.clock import DAY, MINUTE
+from pulseward.core.columns import Ints, Records, compiled
+from pulseward.core.vitals import COLUMN, CONTINUOUS, EVENTS, VITALS
+
+_, MEDIUM, HIGH = Priority
+_WORDING = {
+    "chest_pain": (HIGH, "Chest pain"),
+    "syncope": (HIGH, "Fainting"),
+    "asystole": (HIGH, "Asystole"),
+    "vt": (HIGH, "Ventricular tachycardia"),
+    "vf": (HIGH, "Ventricular fibrillation"),
+    "icd_shock": (HIGH, "Defibrillator shock"),
+    "palpitations": (MEDIUM, "Palpitations"),
+    "breathless": (MEDIUM, "Breathlessness"),
+    "af": (MEDIUM, "Atrial fibrillation"),
+}
+_EVENT, _CONTINUOUS = COLUMN["event"], len(CONTINUOUS)
+_LASTS = VITALS[_EVENT].valid_for
+_SAME_EVENT = MINUTE
+"""Reports that follow each other this closely are one event."""
+_CHECKED_EVERY = np.array([DAY * (event == "af") for event in EVENTS])
+"""Devices look for fibrillation about daily, so it has been measured twice more only after two days."""
+
+
+class Reports(Rule[Evidence]):
+    """No value shows that an event is over. It lapses half an hour on, once a later reading shows the patient alive."""
+
+    name = "reports"
+    conditions = tuple(Condition(f"event.{event}", "event", _WORDING[event][0]) for event in EVENTS)
+
+    def _follow(self, evidence: Evidence, until: int) -> list[Seen]:
+        return _follow(self._table.rows, _CHECKED_EVERY, evidence)
+
+    def _reason(self, seen: Seen) -> str:
+        return f"{_WORDING[EVENTS[seen.condition]][1]} reported"
+
+    def _grade(self, seen: Seen) -> float:
+        """Each further shock or faint is news."""
+        return seen.ts / _SAME_EVENT if self.conditions[seen.condition].priority is HIGH else 0
+
+
+@compiled
+def _follow(patients: Records, checked_every: Ints, evidence: Evidence) -> list[Seen]:
+    seen = [NOTHING][:0]
+    slots, times, lags, watches, values = evidence[:5]
+    for row in range(len(slots)):
+        slot, ts, watch, reported = slots[row], times[row], watches[row], values[row, _EVENT]
+        patient = patients[slot]
+        if patient.on:
+            alive = not np.isnan(reported)
+            for vital in range(_CONTINUOUS):
+                alive |= not np.isnan(values[row, vital])
+            for event, last in enumerate(patient.last):
+                if alive and patient.on >> event & 1 and ts - last > _LASTS:
+                    patient.on ^= 1 << event
+                    seen.append(Seen(watch, slot, event, False, last, last + _LASTS, last, 0, 0, 0.0, 0.0, 0))
+        if not np.isnan(reported):
+            event = int(reported)
+            if not patient.on >> event & 1 or ts - patient.last[event] > _SAME_EVENT:
+                joins_from = ts - 2 * checked_every[event]
+                seen.append(Seen(watch, slot, event, True, ts, ts, ts, joins_from, lags[row], 0.0, 0.0, 0))
+            patient.on, patient.last[event] = patient.on | 1 << event, max(patient.last[event], ts)
+    return seen

@@ -1,0 +1,108 @@
+"""What every rule is: evidence in, findings out, and a row of state for each patient."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from pulseward.alerts.alert import ONE_EPISODE, Condition, Finding, Turn
+from pulseward.alerts.evidence import LATE
+from pulseward.alerts.setups import Setups
+from pulseward.core.clock import EARLIEST
+from pulseward.core.states import States
+
+Shown = TypeVar("Shown")
+
+
+class Seen(NamedTuple):
+    """A finding as a compiled loop makes it. The last three are for its reason."""
+
+    watch: int
+    slot: int
+    condition: int
+    began: bool
+    since: int
+    ts: int
+    last: int
+    joins_from: int
+    """When its vital was measured the last time but one before it began."""
+    lag: int
+    value: float = 0.0
+    bound: float = 0.0
+    context: int = 0
+
+
+NOTHING = Seen(0, 0, 0, False, 0, 0, 0, 0, 0)
+"""numba learns the type of an empty list from `[NOTHING][:0]`."""
+
+
+class Rule(ABC, Generic[Shown]):
+    """In a patient's row, `on` has a bit for each condition that holds, and `last` the time of its latest sign."""
+
+    name: ClassVar[str]
+    conditions: ClassVar[Sequence[Condition]]
+    fields: ClassVar[Sequence[tuple[Any, ...]]] = ()
+
+    def __init__(self, states: States, setups: Setups) -> None:
+        self._states, self._setups = states, setups
+        self._table = states.table(self.name, [("on", "i8"), ("last", "i8", (len(self.conditions),)), *self.fields])
+
+    def judge(self, evidence: Shown, until: int) -> list[Finding]:
+        """Follow the evidence, and run every timer up to the watch time `until`."""
+        return [self._finding(seen) for seen in self._follow(evidence, until)]
+
+    def resume(self, holding: Iterable[tuple[int, str]]) -> None:
+        """Agree with the stored alerts on which conditions hold, given as (slot, name)."""
+        on, bits = self._table.rows["on"], {each.name: 1 << index for index, each in enumerate(self.conditions)}
+        on[on != 0] = 0
+        for slot, name in holding:
+            on[slot] |= bits.get(name, 0)
+
+    def holds(self, slot: int, index: int) -> bool:
+        return bool(self._table.rows["on"][slot] >> index & 1)
+
+    def last_sign(self, slot: int, index: int) -> int:
+        return int(self._table.rows["last"][slot, index])
+
+    def adopt(self, slot: int, index: int, other: Self, theirs: int) -> None:
+        """Take one condition of one patient as another instance has it."""
+        rows = self._table.rows
+        rows["on"][slot] = rows["on"][slot] & ~(1 << index) | other.holds(theirs, index) << index
+        rows["last"][slot, index] = other.last_sign(theirs, index)
+
+    def drop(self, slot: int, since: int, until: int) -> list[str]:
+        """Let go of each condition whose last sign lies in a period, or is unknown. Returns those that held."""
+        row = self._table.rows[slot]
+        dropped = np.flatnonzero(((since <= row["last"]) & (row["last"] <= until)) | (row["last"] == 0) & (since <= EARLIEST)).tolist()
+        held = [self.conditions[index].name for index in dropped if self.holds(slot, index)]
+        for index in dropped:
+            row["on"], row["last"][index] = row["on"] & ~(1 << index), 0
+            self._let_go(slot, index)
+        return held
+
+    def forget(self, slot: int, since: int, until: int) -> None:
+        """These readings were another patient's. Few rules remember enough to care."""
+
+    def learn_from(self, slot: int, other: Self, theirs: int) -> None:
+        """Another instance has judged late readings of this patient. Few rules remember enough to care."""
+
+    @abstractmethod
+    def _follow(self, evidence: Shown, until: int) -> list[Seen]: ...
+
+    @abstractmethod
+    def _reason(self, seen: Seen) -> str: ...
+
+    def _let_go(self, slot: int, index: int) -> None:
+        """Clear whatever else is kept of one condition."""
+
+    def _grade(self, seen: Seen) -> float:
+        return 0
+
+    def _finding(self, seen: Seen) -> Finding:
+        about = seen.watch, self._states.ids[seen.slot], self.conditions[seen.condition]
+        if not seen.began:
+            return Finding(*about, Turn.ENDED, seen.since, seen.ts, last=seen.last)
+        joins = min(seen.joins_from, max(seen.since, seen.joins_from) - ONE_EPISODE), seen.ts + ONE_EPISODE
+        how = self._reason(seen), 0, seen.lag > LATE, self._grade(seen), seen.last, joins
+        return Finding(*about, Turn.BEGAN, seen.since, seen.ts, *how)

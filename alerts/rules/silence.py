@@ -1,0 +1,118 @@
+"""A patient, or one of their vitals, has not been heard for longer than is expected of them."""
+
+import numpy as np
+
+from pulseward.alerts.alert import Condition, Priority
+from pulseward.alerts.evidence import Arrivals
+from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
+from pulseward.core.clock import DAY, HOUR, MINUTE
+from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled, inlined
+from pulseward.core.vitals import COLUMN, MEASURED, VITALS
+
+LOW, MEDIUM, _ = Priority
+_AT_HOME = 36 * HOUR
+"""People take a watch off for the night, and forget it for a day."""
+_LEAST = {"hr": MINUTE, "spo2": 5 * MINUTE, "resp": 5 * MINUTE, "sbp": 3 * DAY, "weight": 3 * DAY}
+"""The vitals that are missed while others come, and the least time after which they are."""
+_SHORTEST, _UNKNOWN, _TAKEN_OFF_FOR = MINUTE, 10 * MINUTE, 2 * HOUR
+_COLUMNS = np.array([COLUMN[name] for name in MEASURED])
+_FLOORS = np.array([_LEAST.get(name, np.inf) for name in MEASURED])
+_NO_SIGNAL, _TAKEN_OFF, _WORN = len(MEASURED), len(MEASURED) + 1, COLUMN["worn"]
+
+
+class Silence(Rule[Arrivals]):
+    name = "silence"
+    conditions = (
+        *(Condition(f"silent.{name}", "silent", MEDIUM if name == "hr" else LOW, "silent") for name in MEASURED),
+        Condition("silent.no_signal", "silent", MEDIUM, "silent"),
+        Condition("silent.taken_off", "silent", LOW, "silent"),
+    )
+    fields = (
+        # Watch times, but for `heard_ts`: the last sign of life, and the deadlines.
+        *[(name, "i8") for name in ("heard", "heard_ts", "no_signal_due", "taken_off_due")],
+        ("vital_heard", "i8", len(MEASURED)),
+        ("pause", "f4", len(MEASURED)),
+        ("at_home", "?"),
+    )
+
+    def expect(self, slots: Ints, watch: int, now: int, *, afresh: bool = False) -> None:
+        """Start the wait for patients who have none, or who have moved, and so are due another."""
+        rows, at_home = self._table.rows, self._setups.at_home(slots)
+        new = (rows["heard_ts"][slots] == 0) | afresh
+        rows["heard"][slots[new]], rows["heard_ts"][slots[new]] = watch, now
+        again = new | ((rows["at_home"][slots] != at_home) & (rows["no_signal_due"][slots] > 0))
+        slots, at_home = slots[again], at_home[again]
+        rows["at_home"][slots], rows["taken_off_due"][slots], rows["vital_heard"][slots] = at_home, 0, watch
+        declared = self._setups.expected.rows["every"][slots]
+        soonest = np.where(declared > 0, declared, np.inf).min(axis=1)
+        rows["no_signal_due"][slots] = watch + np.where(soonest < np.inf, 1.5 * soonest, np.where(at_home, _AT_HOME, _UNKNOWN))
+
+    def _follow(self, evidence: Arrivals, until: int) -> list[Seen]:
+        setup = self._setups.expected.rows, self._setups.at_home(evidence.slots)
+        return _follow(self._table.rows[: len(self._states)], _COLUMNS, _FLOORS, *setup, evidence, until)
+
+    def _reason(self, seen: Seen) -> str:
+        if seen.condition < _NO_SIGNAL:
+            return f"No {VITALS[_COLUMNS[seen.condition]].label.lower()}, though other readings come"
+        return "No signal" + " from a device that was taken off" * (seen.condition == _TAKEN_OFF)
+
+
+@compiled
+def _follow(
+    patients: Records, columns: Ints, floors: Floats, expected: Records, at_home: Flags, evidence: Arrivals, until: int
+) -> list[Seen]:
+    seen = [NOTHING][:0]
+    slots, times, lags, watches, values, timing, _, _ = evidence
+    for row in range(len(slots)):
+        slot, ts, lag, watch = slots[row], times[row], max(lags[row], 0), watches[row]
+        patient, floor, alive = patients[slot], _AT_HOME if at_home[row] else _SHORTEST, False
+        _run_timers(seen, patient, slot, watch)
+        for column in columns:
+            alive |= not np.isnan(values[row, column])
+        if alive or not patient.heard_ts:
+            # While nothing came, no one vital was missing.
+            silent_for = max(watch - lag - patient.heard, 0) * (patient.on >> _NO_SIGNAL > 0)
+            patience = np.inf
+            for index, column in enumerate(columns):
+                came, declared = not np.isnan(values[row, column]), expected[slot, column].every
+                patient.vital_heard[index] += silent_for
+                if came or not patient.heard_ts:
+                    patient.vital_heard[index], patient.last[index] = watch, ts
+                    patient.pause[index] = timing[row, column].pause
+                every = declared or patient.pause[index]
+                wait = max(min(3 * every, 1.5 * every + HOUR), _SHORTEST if declared else floor)
+                away = watch - patient.vital_heard[index]
+                if every > 0 and away <= wait:
+                    patience = min(patience, wait)
+                missed = every > 0 and away > max(wait, 0 if declared else floors[index])
+                if (came or every < 0) if patient.on >> index & 1 else missed:
+                    _turn(seen, patient, slot, index, watch, patient.last[index] or ts, ts)
+            patience = max(_UNKNOWN, floor) if patience == np.inf else patience
+            if watch - lag >= patient.heard or not patient.heard_ts:
+                patient.heard, patient.heard_ts = watch - lag, ts
+            patient.at_home, patient.taken_off_due = at_home[row], 0
+            patient.no_signal_due = max(patient.heard + int(patience), watch + _SHORTEST)
+            for index in range(_NO_SIGNAL, _TAKEN_OFF + 1):
+                if alive and lag <= patience and patient.on >> index & 1:
+                    _turn(seen, patient, slot, index, watch, ts, ts)
+        if values[row, _WORN] == 0 and 0 < patient.no_signal_due < patient.heard + _TAKEN_OFF_FOR:
+            patient.taken_off_due, patient.no_signal_due = patient.no_signal_due, patient.heard + _TAKEN_OFF_FOR
+    for slot in range(len(patients)):
+        _run_timers(seen, patients[slot], slot, until)
+    return seen
+
+
+@inlined
+def _run_timers(seen: list[Seen], patient: Record, slot: int, until: int) -> None:
+    if 0 < patient.taken_off_due <= until or 0 < patient.no_signal_due <= until:
+        for index, due in ((_TAKEN_OFF, patient.taken_off_due), (_NO_SIGNAL, patient.no_signal_due)):
+            if 0 < due <= until and not patient.on >> index & 1:
+                _turn(seen, patient, slot, index, due, patient.heard_ts, patient.heard_ts + due - patient.heard)
+        patient.taken_off_due *= patient.taken_off_due > until
+        patient.no_signal_due *= patient.no_signal_due > until
+
+
+@compiled
+def _turn(seen: list[Seen], patient: Record, slot: int, index: int, watch: int, since: int, ts: int) -> None:
+    patient.on ^= 1 << index
+    seen.append(Seen(watch, slot, index, patient.on >> index & 1 == 1, since, ts, ts, since, 0, 0.0, 0.0, 0))

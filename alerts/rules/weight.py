@@ -1,0 +1,111 @@
+"""A quick gain in weight, which in heart failure is fluid."""
+
+from typing import Self
+
+import numpy as np
+
+from pulseward.alerts.alert import Condition, Priority
+from pulseward.alerts.evidence import Evidence
+from pulseward.alerts.limits import BREACHABLE, GAINS
+from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
+from pulseward.core.clock import DAY, HOUR, SECOND, spoken
+from pulseward.core.columns import Ints, Record, Records, compiled
+from pulseward.core.vitals import COLUMN
+
+_WORSE, _BACK_WITHIN, _SOMEONE_ELSE = 2.0, 1.0, 15.0
+"""In kg."""
+_BIN, _BINS = 6 * HOUR, 32
+"""The lightest weighing of each quarter of a day is remembered."""
+_DAYS = np.array(list(GAINS.values()))
+_WEIGHT, _FIRST_LIMIT = COLUMN["weight"], len(BREACHABLE)
+
+
+class WeightGain(Rule[Evidence]):
+    name = "weight_gain"
+    conditions = (Condition("weight_gain", "weight_gain", Priority.MEDIUM),)
+    fields = (("baseline", "f4"), ("told", "f4"), ("kg", "f4", _BINS), ("ts", "i8", _BINS))
+
+    def adopt(self, slot: int, index: int, other: Self, theirs: int) -> None:
+        super().adopt(slot, index, other, theirs)
+        for field in ("baseline", "told"):
+            self._table.rows[field][slot] = other._table.rows[field][theirs]
+
+    def learn_from(self, slot: int, other: Self, theirs: int) -> None:
+        weighed = other._table.rows[theirs]
+        for ts, kg in zip(weighed["ts"].tolist(), weighed["kg"].tolist(), strict=True):
+            if ts:
+                _remember(self._table.rows[slot], ts, kg)
+
+    def forget(self, slot: int, since: int, until: int) -> None:
+        row = self._table.rows[slot]
+        gone = (since <= row["ts"]) & (row["ts"] <= until)
+        row["ts"][gone] = row["kg"][gone] = 0
+
+    def _follow(self, evidence: Evidence, until: int) -> list[Seen]:
+        return _follow(self._table.rows, self._setups.limits, _DAYS, evidence)
+
+    def _reason(self, seen: Seen) -> str:
+        before, days = seen.context // 10 / 100, seen.context % 10
+        rise = f"Weight rose from {before:.1f} to {seen.value:.1f} kg in {spoken(seen.ts - seen.since)}"
+        return f"{rise}; the limit is {round(seen.bound, 2):g} kg in {days} days"
+
+    def _grade(self, seen: Seen) -> float:
+        return seen.value / _WORSE
+
+
+@compiled
+def _follow(patients: Records, limits: Records, periods: Ints, evidence: Evidence) -> list[Seen]:
+    seen = [NOTHING][:0]
+    slots, times, lags, watches, values, timing = evidence[:6]
+    for row in range(len(slots)):
+        weight = values[row, _WEIGHT]
+        if np.isnan(weight):
+            continue
+        slot, ts, watch, gained = slots[row], times[row], watches[row], False
+        patient = patients[slot]
+        for index, days in enumerate(periods):
+            # Half a day short, since the weighing before the period counts too, and none is at the same minute.
+            lightest, since = _lightest(patient, ts - days * DAY + DAY // 2, ts, weight)
+            bound = limits[evidence.limits[row], _FIRST_LIMIT + index].at_rest
+            if weight - lightest > bound - 1e-3 and not gained:
+                gained, patient.last[0] = True, ts
+                if not patient.on or weight - patient.told >= _WORSE - 1e-3:
+                    patient.baseline = patient.baseline if patient.on else lightest
+                    patient.on, patient.told = 1, weight
+                    times_of_it = since, ts, ts, ts - int(timing[row, _WEIGHT].reach) - SECOND, lags[row]
+                    context = 10 * round(100 * lightest) + days
+                    seen.append(Seen(watch, slot, 0, True, *times_of_it, weight, bound, context))
+        # Days at the new weight are no recovery, and nor is a child on the scale.
+        gain = weight - (patient.baseline or lightest)
+        theirs = patient.told - weight < _SOMEONE_ELSE or abs(gain) <= _WORSE
+        if patient.on and not gained and gain <= _BACK_WITHIN and theirs:
+            patient.on = 0
+            seen.append(Seen(watch, slot, 0, False, ts, ts, patient.last[0], 0, 0, 0.0, 0.0, 0))
+        _remember(patient, ts, weight)
+    return seen
+
+
+@compiled
+def _lightest(patient: Record, start: int, end: int, weight: float) -> tuple[float, int]:
+    """Among the weighings of a period and the last one before it, however long before."""
+    first, lightest, when = 0, weight, end
+    for index, ts in enumerate(patient.ts):
+        first = ts if first < ts <= start and patient.kg[index] > weight - _SOMEONE_ELSE else first
+    for index, ts in enumerate(patient.ts):
+        kg = np.float64(patient.kg[index])
+        if first <= ts < end and kg > max(weight - _SOMEONE_ELSE, 0) and (kg, -ts) < (lightest, -when):
+            lightest, when = kg, ts
+    return lightest, when
+
+
+@compiled
+def _remember(patient: Record, ts: int, kg: float) -> None:
+    place = 0
+    for index in range(_BINS):
+        if patient.ts[index] // _BIN == ts // _BIN and abs(kg - patient.kg[index]) < _SOMEONE_ELSE:
+            if kg < patient.kg[index]:
+                patient.kg[index], patient.ts[index] = kg, ts
+            return
+        place = index if patient.ts[index] < patient.ts[place] else place
+    if ts > patient.ts[place]:
+        patient.kg[place], patient.ts[place] = kg, ts

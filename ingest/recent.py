@@ -1,0 +1,200 @@
+"""The shard's most recent readings. Late ones wait here until their upload pauses, and are then judged among the rest."""
+
+import io
+from typing import NamedTuple
+
+import numpy as np
+
+from pulseward.alerts.evidence import LATE
+from pulseward.core.clock import SECOND
+from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled
+from pulseward.core.states import States
+from pulseward.core.vitals import VITALS
+
+_KEPT = 2**18
+MOST_AT_ONCE = _KEPT // 4
+"""With readings released once half the ring has filled behind them, none is overwritten while it waits."""
+_PAUSE, _LONGEST_WAIT = 2 * SECOND, 5 * SECOND
+_REPEATS_WITHIN = 1000
+"""How many of the patient's readings are searched for the original. A repeat that is not found is only judged again."""
+
+_READING = np.dtype(
+    [
+        # Readings are numbered from 1, and each has the number of its patient's previous one.
+        *[(name, "i8") for name in ("ts", "previous", "lag")],
+        ("device", "u4"),
+        ("awaited", "f4"),
+        ("values", "f4", len(VITALS)),  # A gap is infinity.
+        ("in_step", "?"),
+    ],
+    align=True,
+)
+_PATIENT = [(name, "i8") for name in ("last", "first_waiting", "waiting_since", "due", "watch")]
+
+
+class Incoming(NamedTuple):
+    """Row for row with the readings."""
+
+    slots: Ints
+    ts: Ints
+    values: Floats
+    gaps: Flags
+    device: Ints
+    arrival: Ints
+    watch: Ints
+    lag: Ints
+    in_step: Flags
+    is_newest: Flags
+    """Whether no earlier reading of the patient has a later time."""
+    awaited: Floats
+
+
+class Ordered(NamedTuple):
+    """Readings to judge, each patient's in the order to judge them."""
+
+    slots: Ints
+    watch: Ints
+    ts: Ints
+    values: Floats
+    gaps: Flags
+    device: Ints
+    lag: Ints
+    in_step: Flags
+    awaited: Floats
+
+
+class Recent:
+    def __init__(self, states: States) -> None:
+        self._states, self._patients = states, states.table("recent", _PATIENT)
+        self._ring, self._count = np.zeros(_KEPT, _READING), 0
+        states.keep("recent", self._save, self._restore)
+
+    def admit(self, incoming: Incoming, now: int, watch: int) -> tuple[Ordered, Ints]:
+        """Those that are ready to be judged; and for each, the number of the patient's last reading at that moment."""
+        patients = self._patients.rows[: len(self._states)]
+        self._count, (numbers, slots, watches, upto) = _admit(self._ring, patients, self._count, incoming, now, watch)
+        return self._read(numbers, slots, watches), upto
+
+    def of(self, slot: int, upto: int) -> Ordered:
+        """All that is kept of a patient, in order of time."""
+        numbers = _numbers(self._ring, upto, max(self._count - _KEPT, 0) + 1)
+        return self._read(numbers, np.full(len(numbers), slot), np.zeros(len(numbers), np.int64))
+
+    def last_number(self, slot: int) -> int:
+        return int(self._patients.rows["last"][slot])
+
+    def forget(self, slot: int, since: int, until: int) -> None:
+        places = _numbers(self._ring, self.last_number(slot), max(self._count - _KEPT, 0) + 1) % _KEPT
+        places = places[(since <= self._ring["ts"][places]) & (self._ring["ts"][places] <= until)]
+        self._ring["ts"][places] = self._ring["values"][places] = self._ring["device"][places] = 0
+
+    def _read(self, numbers: Ints, slots: Ints, watch: Ints) -> Ordered:
+        count, (ts, device, lag) = len(numbers), np.empty((3, len(numbers)), np.int64)
+        values, gaps = np.empty((count, len(VITALS))), np.empty((count, len(VITALS)), bool)
+        ordered = Ordered(slots, watch, ts, values, gaps, device, lag, np.empty(count, bool), np.empty(count))
+        _read(self._ring, numbers, ordered)
+        return ordered
+
+    def _save(self) -> bytes:
+        saved = io.BytesIO()
+        np.save(saved, self._count)
+        np.save(saved, self._ring[: self._count + 1])
+        return saved.getvalue()
+
+    def _restore(self, saved: bytes) -> None:
+        file = io.BytesIO(saved)
+        self._count, kept = int(np.load(file)), np.load(file)
+        ring, vitals = self._ring[: len(kept)], kept["values"].shape[1]
+        ring["values"][:, :vitals], ring["values"][:, vitals:] = kept["values"], np.nan
+        for field in set(kept.dtype.names) - {"values"}:
+            ring[field] = kept[field]
+
+
+@compiled
+def _admit(
+    ring: Records, patients: Records, count: int, incoming: Incoming, now: int, watch_after: int
+) -> tuple[int, tuple[Ints, Ints, Ints, Ints]]:
+    ready = [(0, 0, 0, 0)][:0]
+    slots, times, values, gaps, devices, arrivals, watches, lags, in_step, is_newest, awaited = incoming
+    for row in range(len(slots)):
+        slot, arrival, watch = slots[row], arrivals[row], watches[row]
+        patient = patients[slot]
+        if patient.first_waiting and not patient.waiting_since <= arrival < patient.due:
+            _release(ready, ring, patient, slot, arrival, watch)
+        reading = ring[(count + 1) % _KEPT]
+        reading.ts, reading.previous, reading.lag, reading.device = times[row], patient.last, lags[row], devices[row]
+        reading.awaited, reading.in_step = awaited[row], in_step[row]
+        for vital in range(values.shape[1]):
+            reading.values[vital] = np.inf if gaps[row, vital] else values[row, vital]
+        if _is_repeat(ring, reading, count + 1 - _KEPT):
+            continue
+        count += 1
+        patient.last, patient.watch = count, watch
+        if lags[row] > LATE or not (is_newest[row] or in_step[row]):
+            if not patient.first_waiting:
+                patient.first_waiting, patient.waiting_since = count, arrival
+            patient.due = min(arrival + _PAUSE, patient.waiting_since + _LONGEST_WAIT)
+        elif not patient.first_waiting:
+            ready.append((count, slot, watch, count))
+    for slot in range(len(patients)):
+        patient = patients[slot]
+        if patient.first_waiting and not (patient.waiting_since <= now < patient.due and count - patient.first_waiting < _KEPT // 2):
+            _release(ready, ring, patient, slot, now, watch_after)
+    columns = np.empty((4, len(ready)), np.int64)
+    for place in range(len(ready)):
+        columns[0, place], columns[1, place], columns[2, place], columns[3, place] = ready[place]
+    return count, (columns[0], columns[1], columns[2], columns[3])
+
+
+@compiled
+def _release(ready: list[tuple[int, int, int, int]], ring: Records, patient: Record, slot: int, now: int, watch: int) -> None:
+    """As of the deadline. That is by the wall clock, since the watch clock stands still through a backlog."""
+    watch = max(watch - max(now - patient.due, 0), min(patient.watch, watch))
+    for number in _numbers(ring, patient.last, patient.first_waiting):
+        ready.append((number, slot, watch, patient.last))
+    patient.first_waiting = 0
+
+
+@compiled
+def _is_repeat(ring: Records, reading: Record, overwritten: int) -> bool:
+    number = reading.previous
+    for _ in range(_REPEATS_WITHIN):
+        earlier = ring[number % _KEPT]
+        if number <= max(overwritten, 0) or earlier.ts < reading.ts:
+            break
+        same = earlier.ts == reading.ts
+        for vital in range(len(reading.values) * same):
+            same &= np.isnan(reading.values[vital]) or reading.values[vital] == earlier.values[vital]
+        if same:
+            return True
+        number = earlier.previous
+    return False
+
+
+@compiled
+def _numbers(ring: Records, last: int, first: int) -> Ints:
+    """Of one patient's readings from `first` to `last`, by time and then by arrival."""
+    found, number = [(0, 0)][:0], last
+    while number >= first:
+        if ring[number % _KEPT].ts:
+            found.append((ring[number % _KEPT].ts, number))
+        number = ring[number % _KEPT].previous
+    found.reverse()
+    for place in range(1, len(found)):
+        if found[place] < found[place - 1]:
+            found.sort()
+            break
+    return np.array([number for _, number in found], np.int64)
+
+
+@compiled
+def _read(ring: Records, numbers: Ints, out: Ordered) -> None:
+    _, _, times, values, gaps, devices, lags, in_step, awaited = out
+    for row in range(len(numbers)):
+        reading = ring[numbers[row] % _KEPT]
+        times[row], devices[row], lags[row] = reading.ts, reading.device, reading.lag
+        in_step[row], awaited[row] = reading.in_step, reading.awaited
+        for vital in range(values.shape[1]):
+            value = np.float64(reading.values[vital])
+            gaps[row, vital] = value == np.inf
+            values[row, vital] = np.nan if value == np.inf else np.rint(value * 1e4) / 1e4
