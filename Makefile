@@ -15,7 +15,7 @@ test: install
 	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 -m "not cluster" $(ARGS)
 
 faults: install
-	PULSEWARD_TEST_LONG=1 .venv/bin/pytest -q tests/faults/test_crashes.py $(ARGS)
+	PULSEWARD_TEST_LONG=1 .venv/bin/pytest -q tests/faults/test_crashes.py tests/faults/test_outages.py tests/ingest/test_watchdog.py $(ARGS)
 
 cluster: install
 	.venv/bin/pytest -q -s -m cluster tests/cluster $(ARGS)

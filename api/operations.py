@@ -26,7 +26,7 @@ async def alive(context: Ctx) -> Health:
 
 @public.get("/readyz", response_model=Health)
 async def ready(context: Ctx) -> Health | Response:
-    """200 while subscribed to the broker and able to commit; otherwise 503."""
+    """200 while patients are being watched; otherwise 503, with the causes."""
     blockers = context.blockers()
     return problem(503, "; ".join(blockers)) if blockers else await alive(context)
 

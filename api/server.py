@@ -1,27 +1,36 @@
-"""The whole service in one process: the engine, the courier and the HTTP server, each on a thread."""
+"""The whole service in one process: the engine, the courier, the watchdog and the HTTP server, each on a thread."""
 
 import errno
 import logging
 import socket
 import ssl
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import uvicorn
+from starlette.types import ASGIApp
 
+from pulseward.alerts import delivery
 from pulseward.api.app import create_app
 from pulseward.api.context import Context
+from pulseward.api.recipients import RefreshingRecipients
 from pulseward.core.errors import UserError
 from pulseward.core.settings import Settings
+from pulseward.ingest import heartbeat
 from pulseward.ingest.active_model import ActiveModel
 from pulseward.ingest.broker import Broker
+from pulseward.ingest.call_list import CallList
 from pulseward.ingest.courier import Courier
 from pulseward.ingest.housekeeping import Housekeeping
+from pulseward.ingest.lifeline import Lifeline
+from pulseward.ingest.outages import Cause
 from pulseward.ingest.roll_call import RollCall
 from pulseward.ingest.service import Shared
+from pulseward.ingest.watchdog import Watchdog
 from pulseward.ingest.worker import SoleWorker, Worker, on_thread
 from pulseward.models.cad.shelf import Shelf
 from pulseward.models.forecast.model import ForecastModel, shipped_forecast
@@ -68,13 +77,21 @@ def running(settings: Settings, *, lasting: bool = True, api_only: bool = False)
         shared = Shared(database, forecast, lambda: active.model)
         workers = _workers(settings, shared, series, lasting=lasting, api_only=api_only)
         courier = Courier(database, public_url, lambda status: shared.metrics.attempts.labels(status).inc())
+        call_list = CallList(database)
+        lifeline = Lifeline(lambda: call_list.destinations, partial(delivery.send, public_url=public_url))
+        watchdog = Watchdog(workers, shared.outages, lifeline, time.monotonic())
+        heartbeats = _heartbeats(settings, watchdog)
         context = Context(
             database,
             series,
             shared.metrics.registry,
-            blockers=lambda: _said(each for worker in workers for each in worker.blockers()),
+            blockers=lambda: _blockers(workers),
             troubles=lambda: _said(
-                [*(t for w in workers for t in w.troubles()), active.problem, forecast_problem, courier.problem]
+                [
+                    *(trouble for worker in workers for trouble in worker.troubles()),
+                    *(active.problem, forecast_problem, courier.problem),
+                    *(each.problem for each in heartbeats),
+                ]
             ),
             cad_model=shared.cad_model,
             forecast_model=forecast,
@@ -86,10 +103,25 @@ def running(settings: Settings, *, lasting: bool = True, api_only: bool = False)
             courier.run,
             active.run,
             Housekeeping(database, series, settings).run,
+            call_list.run,
             *(worker.run for worker in workers),
+            # These stop before the workers, whose stopping is no outage.
+            watchdog.run,
+            *(each.run for each in heartbeats),
         ]
         parts = [stack.enter_context(on_thread(run)) for run in runs]
-        yield Running(url, context, [*parts, stack.enter_context(_http(context, listener, settings))])
+        app = RefreshingRecipients(create_app(context), call_list.refresh)
+        yield Running(url, context, [*parts, stack.enter_context(_http(app, context, listener, settings))])
+
+
+def _blockers(workers: Sequence[Worker]) -> list[str]:
+    """A broker's drops may be another client's, and what does arrive is judged. So they are among the troubles."""
+    return _said(said for worker in workers for cause, said in worker.causes().items() if cause is not Cause.DROPS)
+
+
+def _heartbeats(settings: Settings, watchdog: Watchdog) -> list[heartbeat.Heartbeat]:
+    url = settings.heartbeat_url
+    return [heartbeat.Heartbeat(partial(heartbeat.get, url.get_secret_value()), watchdog.is_well)] if url else []
 
 
 def _workers(settings: Settings, shared: Shared, series: Series, *, lasting: bool, api_only: bool) -> list[Worker]:
@@ -112,7 +144,7 @@ def _workers(settings: Settings, shared: Shared, series: Series, *, lasting: boo
     )
     shards = range(0 if api_only else settings.shards)
     roll = RollCall(shared.database, settings.shards)
-    return [*(ShardWorker(shared, series, ShardQueue(url, n, settings.shards, name), roll, n) for n in shards), roll]
+    return [*(ShardWorker(shared, series, ShardQueue(url, n, settings.shards, name), n) for n in shards), roll]
 
 
 def _fix_shards(database: Database, count: int) -> None:
@@ -151,9 +183,9 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def _http(context: Context, listener: socket.socket, settings: Settings) -> Iterator[Future[None]]:
+def _http(app: ASGIApp, context: Context, listener: socket.socket, settings: Settings) -> Iterator[Future[None]]:
     config = uvicorn.Config(
-        create_app(context),
+        app,
         log_config=None,
         access_log=False,  # Paths hold patient ids.
         timeout_graceful_shutdown=2,

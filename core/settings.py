@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     http_port: int = Field(default=8000, ge=0, le=65535)
     forecast_model: Path | None = None
     public_url: HttpUrl | None = None
+    heartbeat_url: SecretStr | None = None
     tls_certificate: FilePath | None = None
     tls_key: FilePath | None = None
     keep_events_days: float = Field(default=90, ge=1, le=36_500)
@@ -48,6 +49,14 @@ class Settings(BaseSettings):
         except UserError as error:
             raise ValueError(error) from None
         return url
+
+    @field_validator("heartbeat_url")
+    @classmethod
+    def _is_web_address(cls, url: SecretStr | None) -> SecretStr | None:
+        try:
+            return url and SecretStr(str(HttpUrl(url.get_secret_value())))
+        except ValidationError:
+            raise ValueError("give an http or https URL") from None
 
     @field_validator("influx_url")
     @classmethod

@@ -18,6 +18,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from pulseward.core.broker_address import BrokerAddress
 from pulseward.core.errors import UserError
+from pulseward.ingest.liveness import Liveness
 from pulseward.ingest.source import Message
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,8 @@ _BATCH_MESSAGES = 4000
 _BATCH_BYTES = 2**19
 _STOCK_WINDOW = 20
 _KEEP_ALIVE = 15
+_PING_EVERY = 0.25
+"""While nothing else is heard. Timers wait for the answer, so they may run this much late."""
 _RETRY = 1.0
 
 
@@ -39,13 +42,14 @@ class _BufferedClient(Client):
 
     def reset_buffers(self) -> None:
         self._inbound, self._outbound, self.dry = io.BytesIO(), bytearray(), True
+        self.heard = False
 
     def _sock_recv(self, bufsize: int) -> bytes:
         if data := self._inbound.read(bufsize):
             return data
         self.dry = True
         self._inbound = io.BytesIO(super()._sock_recv(2**18))
-        self.dry = False
+        self.dry, self.heard = False, True
         return self._inbound.read(bufsize)
 
     def _sock_send(self, buf: bytes | bytearray) -> int:
@@ -55,6 +59,21 @@ class _BufferedClient(Client):
     def _handle_on_message(self, message: MQTTMessage) -> None:
         """There are no callbacks by topic to look for, and no other thread to lock out."""
         self.take(message)
+
+    def ping(self) -> None:
+        """One at a time: paho gives up a connection by the age of its latest ping."""
+        if not self._ping_t:
+            self._send_pingreq()
+            self.flush()
+
+    def has_more(self) -> bool:
+        """Whether anything has arrived that is not yet read."""
+        try:
+            byte = self._sock_recv(1)
+        except OSError:
+            return False
+        self._inbound.seek(-len(byte), io.SEEK_CUR)
+        return True
 
     def flush(self) -> None:
         """What the socket will not take now goes with the next flush."""
@@ -70,7 +89,7 @@ class _BufferedClient(Client):
 class Broker:
     def __init__(self, address: BrokerAddress, client_id: str, *, lasting: bool = True) -> None:
         self.problem: str | None = f"not yet connected to the MQTT broker at {address}"
-        self.behind = False
+        self.caught_up = 0.0
         self._address = address
         self._client = client = _BufferedClient(
             CallbackAPIVersion.VERSION2,
@@ -90,7 +109,8 @@ class Broker:
         self._bytes = self._largest = 0
         self._next_attempt = 0.0
         self._refusal: str | None = None
-        self._has_subscribed = False
+        self._has_subscribed = self._is_subscribed = False
+        self._liveness = Liveness(client.ping, _PING_EVERY)
 
     def receive(self, wait: float) -> list[Message]:
         self._messages, self._bytes = [], 0
@@ -100,6 +120,7 @@ class Broker:
             return []
         client.loop_write()
         client.flush()
+        client.heard = not client.dry
         if not client.dry or (client.socket() and select.select([link], [], [], wait)[0]):
             client.dry = False
             while not (client.dry or self._is_full()) and client.socket() is not None:
@@ -107,9 +128,8 @@ class Broker:
         client.loop_misc()
         if self._refusal and not self._has_subscribed:
             raise UserError(self._refusal)
-        # MQTT does not say how much is queued. But a batch as large as any so far was cut short by the broker's window.
-        self._largest = max(self._largest, len(self._messages), _STOCK_WINDOW)
-        self.behind = self._is_full() or len(self._messages) == self._largest
+        if self._is_subscribed:
+            self._judge_link(time.monotonic())
         return self._messages
 
     def acknowledge(self) -> None:
@@ -123,6 +143,21 @@ class Broker:
         if self._client.socket() is not None:
             self._client.flush()
             self._client.disconnect()
+
+    def _judge_link(self, now: float) -> None:
+        if self._client.heard and not self._is_behind():
+            self.caught_up = now
+        if self._liveness.is_frozen(now, heard=self._client.heard):
+            self._report(f"the MQTT broker at {self._address} does not answer; check it and the network")
+        elif self.problem:
+            log.info("The MQTT broker at %s answers again.", self._address)
+            self.problem = None
+
+    def _is_behind(self) -> bool:
+        """MQTT does not say how much is queued. But a batch as large as any so far was cut short by the window."""
+        self._largest = max(self._largest, len(self._messages), _STOCK_WINDOW)
+        # One large array fills a batch, and is no backlog unless something waits behind it.
+        return len(self._messages) == self._largest or (self._is_full() and self._client.has_more())
 
     def _is_full(self) -> bool:
         return len(self._messages) >= _BATCH_MESSAGES or self._bytes >= _BATCH_BYTES
@@ -162,11 +197,12 @@ class Broker:
             client.disconnect()
             return
         log.info("Subscribed to the MQTT broker at %s.", self._address)
-        self.problem, self._has_subscribed = None, True
+        self.problem, self._has_subscribed, self._is_subscribed = None, True, True
 
     def _on_disconnect(self, *_: Any) -> None:
         # These ids mean nothing on the next connection; the broker sends their messages again.
         self._owed.clear()
+        self._is_subscribed = False
         if self._has_subscribed or not self._refusal:
             lost = f"the MQTT broker at {self._address} closed the connection; check that it runs, and that no other"
             self._report(self._refusal or f"{lost} service has this PULSEWARD_MQTT_CLIENT_ID")

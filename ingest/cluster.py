@@ -10,15 +10,14 @@ from threading import Event
 import msgspec
 from sqlalchemy import Connection
 
-from pulseward.core import clock
 from pulseward.core.errors import Unavailable
 from pulseward.core.readings import check_patient_id
 from pulseward.ingest.batch import Batch, Update
 from pulseward.ingest.decoding import Decoded
 from pulseward.ingest.engine import Result
+from pulseward.ingest.outages import Cause, Causes
 from pulseward.ingest.patience import Stopped
 from pulseward.ingest.recovery import warm_up
-from pulseward.ingest.roll_call import ANSWER_EVERY, RollCall, answer
 from pulseward.ingest.sender import Sender
 from pulseward.ingest.service import Service, Shared
 from pulseward.ingest.shard_queue import ShardQueue
@@ -36,24 +35,10 @@ _SHARE_EVERY = 1.0
 class ShardService(Service):
     """The same loop, with what one engine cannot know of the others passed through SQL."""
 
-    def __init__(self, shared: Shared, queue: ShardQueue, roll: RollCall, shard: int, stop: Event) -> None:
+    def __init__(self, shared: Shared, queue: ShardQueue, shard: int, stop: Event) -> None:
         super().__init__(shared, queue, shard, stop)
         self._queue, self._outcomes_seen, self._next_share = queue, -1, 0.0
-        self._roll, self._answered = roll, 0
         self._knocked: set[str] = set()
-
-    def step(self) -> None:
-        super().step()
-        if abs(clock.now() - self._answered) >= ANSWER_EVERY:
-            self.patience.insist(self._answer)
-
-    def _answer(self) -> None:
-        with self._database.writing() as connection:
-            answer(connection, self.log.shard)
-        self._answered = clock.now()
-
-    def _outage_cause(self) -> str | None:
-        return super()._outage_cause() or self._roll.problem
 
     def _batch(self, now: int, watch: int, decoded: Decoded, orders: Sequence[commands.Command]) -> Batch:
         enrolments = [Update(check_patient_id(patient), {}) for patient in self._queue.knocks]
@@ -86,8 +71,8 @@ class ShardService(Service):
 
 
 class ShardWorker:
-    def __init__(self, shared: Shared, series: Series, queue: ShardQueue, roll: RollCall, shard: int) -> None:
-        self._shared, self._series, self._queue, self._roll, self._shard = shared, series, queue, roll, shard
+    def __init__(self, shared: Shared, series: Series, queue: ShardQueue, shard: int) -> None:
+        self._shared, self._series, self._queue, self._shard = shared, series, queue, shard
         self._parts: tuple[Service, Sender] | None = None
         self._problem: str | None = None
 
@@ -98,9 +83,13 @@ class ShardWorker:
                 if self._queue.wait_until_active(0.5) and not stop.is_set():
                     self._serve(stop)
 
-    def blockers(self) -> list[str | None]:
+    def causes(self) -> Causes:
         parts = self._parts
-        return [self._queue.problem, self._problem, parts[0].patience.problem if parts else None]
+        return parts[0].causes() if parts else {Cause.BROKER: self._queue.problem, Cause.STALLED: self._problem}
+
+    def can_alert(self) -> bool:
+        """Shard 0 may be served elsewhere, which only the roll call knows."""
+        return True
 
     def troubles(self) -> list[str | None]:
         parts = self._parts
@@ -111,7 +100,7 @@ class ShardWorker:
         try:
             # Loading a large shard may take longer than the broker waits for a heartbeat.
             with ThreadPoolExecutor(1) as loader:
-                loading = loader.submit(ShardService, self._shared, self._queue, self._roll, self._shard, stop)
+                loading = loader.submit(ShardService, self._shared, self._queue, self._shard, stop)
                 while not loading.done():
                     self._queue.pump(0.02)
             service, self._problem = loading.result(), None

@@ -50,7 +50,7 @@ class Metrics:
             except Unavailable:
                 return math.nan
 
-        self._gauge("ready", "1 while subscribed to the broker and able to commit").set_function(lambda: not blockers())
+        self._gauge("ready", "1 while patients are being watched").set_function(lambda: not blockers())
         self._gauge("problems", "How many problems /healthz lists").set_function(
             lambda: len(blockers()) + len(troubles())
         )

@@ -1,47 +1,71 @@
-"""Tells every member of a cluster whether each shard has a running engine. It chooses no worker: the broker does."""
+"""Tells every member of a cluster how each shard's engine is doing. It chooses no worker: the broker does."""
 
-from contextlib import suppress
+import time
 from threading import Event
 
+import msgspec
 from sqlalchemy import Connection
 
 from pulseward.core import clock
 from pulseward.core.errors import Unavailable
+from pulseward.ingest.outages import Cause, Causes
+from pulseward.ingest.refusal_share import Tally
 from pulseward.store import marks
 from pulseward.store.database import Database
 
-ANSWER_EVERY = 3 * clock.SECOND
-_MISSED_AFTER = 20 * clock.SECOND
+ANSWER_EVERY = 3.0
+_MISSED_AFTER = 20.0
 """Longer than it takes to replace a worker that hangs."""
 
 
-def answer(connection: Connection, shard: int) -> None:
-    marks.put(connection, f"served.{shard}", clock.now())
+class Answer(msgspec.Struct):
+    shard: int
+    ts: int
+    causes: dict[Cause, str]
+    tally: Tally
+
+
+def answer(connection: Connection, given: Answer) -> None:
+    marks.put(connection, f"roll.{given.shard}", given)
 
 
 class RollCall:
     def __init__(self, database: Database, shards: int) -> None:
         self._database, self._shards = database, shards
-        self._answers: list[int] = []
-        self._call()
+        self._failure: str | None = None
+        # From here on an answer is as old as it has stayed the same, whatever is done to the machines' clocks.
+        now, ts = time.monotonic(), clock.now()
+        self._heard = {each.shard: (each, now - abs(ts - each.ts) / clock.SECOND) for each in self._read()}
 
     def run(self, stop: Event) -> None:
         while not stop.wait(0.5):
-            with suppress(Unavailable):  # The answers then grow old, which is the truth.
-                self._call()
+            try:
+                self.call()
+            except Unavailable as error:  # The answers then grow old, which is the truth.
+                self._failure = str(error)
 
-    @property
-    def problem(self) -> str | None:
-        missing = self._shards - sum(clock.now() - ts < _MISSED_AFTER for ts in self._answers)
-        remedy = "check the workers, their clocks and PostgreSQL"
-        return f"no worker is serving {missing} of the {self._shards} shards; {remedy}" if missing else None
+    def call(self) -> None:
+        answers, now, heard = self._read(), time.monotonic(), self._heard
+        new = (each for each in answers if each.shard not in heard or each != heard[each.shard][0])
+        self._heard, self._failure = heard | {each.shard: (each, now) for each in new}, None
 
-    def blockers(self) -> list[str | None]:
-        return [self.problem]
+    def causes(self) -> Causes:
+        present = self._present().values()
+        causes: dict[Cause, str | None] = {cause: said for each in present for cause, said in each.causes.items()}
+        if missing := self._shards - len(present):
+            remedy = self._failure or "check the workers, RabbitMQ and PostgreSQL"
+            causes[Cause.STALLED] = f"no worker is serving {missing} of the {self._shards} shards; {remedy}"
+        return causes | {Cause.REFUSALS: Tally.total(each.tally for each in present).problem}
+
+    def can_alert(self) -> bool:
+        return 0 in self._present()
 
     def troubles(self) -> list[str | None]:
         return []
 
-    def _call(self) -> None:
+    def _present(self) -> dict[int, Answer]:
+        return {shard: each for shard, (each, at) in self._heard.items() if time.monotonic() - at < _MISSED_AFTER}
+
+    def _read(self) -> list[Answer]:
         with self._database.reading() as connection:
-            self._answers = marks.starting(connection, "served.")
+            return msgspec.convert(marks.starting(connection, "roll."), list[Answer])

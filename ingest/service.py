@@ -1,5 +1,6 @@
 """The loop that takes batches from the source, through the engine, to one commit."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,25 +10,31 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
-from pulseward.alerts.alert import SYSTEM, Finding
+from pulseward.alerts.alert import SYSTEM, Finding, Turn
 from pulseward.core import clock
 from pulseward.ingest.batch import Batch
 from pulseward.ingest.decoding import Decoded, Decoder
 from pulseward.ingest.engine import Result
 from pulseward.ingest.metrics import Metrics
+from pulseward.ingest.outages import Cause, Causes, Outages
 from pulseward.ingest.patience import Patience
 from pulseward.ingest.recovery import recover
+from pulseward.ingest.refusal_share import RefusalShare
 from pulseward.ingest.retained import without_removed
+from pulseward.ingest.roll_call import ANSWER_EVERY, Answer, answer
 from pulseward.ingest.snapshots import Snapshots
 from pulseward.ingest.source import Message, Source
-from pulseward.ingest.watch import Outage, Watch
+from pulseward.ingest.watch import Watch
 from pulseward.models.cad.model import RiskModel
 from pulseward.models.forecast.model import ForecastModel
 from pulseward.store import alerts, commands, erasure, marks, outbox, patients, refusals, series
 from pulseward.store.database import Database
 from pulseward.store.log import Log
 
+log = logging.getLogger(__name__)
+
 _TICK = 0.02
+_STUCK_AFTER = 15
 
 T = TypeVar("T")
 
@@ -40,18 +47,21 @@ class Shared:
     forecast_model: ForecastModel
     cad_model: Callable[[], RiskModel]
     metrics: Metrics = field(default_factory=Metrics)
+    outages: Outages = field(default_factory=Outages)
     on_events: list[Callable[[], None]] = field(default_factory=list)
 
 
 class Service:
     def __init__(self, shared: Shared, source: Source, shard: int, stop: Event) -> None:
         self._shared, self._database, self._source, self._stop = shared, shared.database, source, stop
-        self.patience, self._decoder, self._outage = Patience(stop), Decoder(), Outage()
+        self.patience, self._decoder, self.refusal_share = Patience(stop), Decoder(), RefusalShare()
         with self._database.writing() as connection:
             self.log = Log.take_over(connection, shard)
         recovered = recover(self._database, self.log, shared.forecast_model, shared.cad_model(), self.patience)
         self._engine, self._board, self._points, self._log_id, watch, self.damage = recovered
-        self._watch, self._next_poll = Watch(watch), 0.0
+        self._stepped = time.monotonic()
+        self._watch, self._next_poll, self._next_answer = Watch(watch, self._stepped), 0.0, 0.0
+        self._answered: dict[Cause, str] = {}
         self._snapshot_now = False
         """After an erasure, since the log and the last snapshot still hold the patient."""
         self._failure: BaseException | None = None
@@ -60,35 +70,45 @@ class Service:
         with Snapshots(self._database, self.log, self._engine.states) as snapshots:
             while not self._stop.is_set():
                 self.step()
+                self._answer_roll()
                 if self._failure:
                     raise self._failure
                 if self._snapshot_now or snapshots.is_due():
                     self._snapshot_now = False
-                    snapshots.take(self._log_id, self._watch.read(running=False))
-            snapshots.take(self._log_id, self._watch.read(running=False))
+                    snapshots.take(self._log_id, self._watch.ms)
+            snapshots.take(self._log_id, self._watch.ms)
 
     def abandon(self, failure: BaseException | None) -> None:
         """From another thread: `run` raises this, if it is anything."""
         self._failure = failure
 
+    def causes(self) -> Causes:
+        """From another thread, since this one may be what is stuck."""
+        is_stuck = time.monotonic() - self._stepped > _STUCK_AFTER
+        stuck = f"the engine has been stuck for over {_STUCK_AFTER} s; restart Pulseward" if is_stuck else None
+        stalled = self.patience.problem or stuck
+        return {Cause.BROKER: self._source.problem, Cause.STALLED: stalled, Cause.BACKLOG: self._watch.problem}
+
     def step(self) -> None:
         """The whole way of a reading."""
         messages = self._receive()
         began, now = time.monotonic(), clock.now()
-        watch = self._watch.read(running=self._source.problem is None and not self._source.behind)
+        watch = self._watch.advance(self._source.caught_up, began, listening=self._source.problem is None)
         orders = self._waiting_commands()
         posted = [Message(each.topic, each.payload) for each in orders.values() if isinstance(each, commands.Deliver)]
         decoded = self._decoder.decode([*messages, *posted], now)
+        self.refusal_share.note(decoded, began)
         batch = self._batch(
             now, watch, decoded, [each for each in orders.values() if not isinstance(each, commands.Deliver)]
         )
         self._engine.work_ups.serve(self._shared.cad_model())
-        result = self._engine.step(batch, self._judge_outage(watch, now))
+        result = self._engine.step(batch, self._outage_findings(watch, now))
         self._commit(batch, decoded, result, list(orders))
         self._source.acknowledge()
         for tell in self._shared.on_events if result.events else ():
             tell()
-        self._shared.metrics.count(len(messages) + len(posted), decoded, result, time.monotonic() - began)
+        self._stepped = time.monotonic()
+        self._shared.metrics.count(len(messages) + len(posted), decoded, result, self._stepped - began)
 
     def _receive(self) -> Sequence[Message]:
         messages = self._source.receive(_TICK)
@@ -163,9 +183,24 @@ class Service:
     def _poll(self, connection: Connection) -> dict[int, commands.Command]:
         return commands.waiting(connection)
 
-    def _judge_outage(self, watch: int, now: int) -> list[Finding]:
-        alerted = bool(self._engine.lifecycle.active[SYSTEM])
-        return self._outage.judge(self._outage_cause(), alerted, watch, now) if self.log.shard == 0 else []
+    def _outage_findings(self, watch: int, now: int) -> list[Finding]:
+        if self.log.shard != 0:
+            return []
+        alert = self._engine.lifecycle.active[SYSTEM].get("system")
+        findings = self._shared.outages.findings(alert.holding if alert else (), watch, now)
+        for each in findings:
+            log.warning("%s.", f"{each.condition.name} is over" if each.turn is Turn.ENDED else each.reason)
+        return findings
 
-    def _outage_cause(self) -> str | None:
-        return self._source.problem
+    def _answer_roll(self) -> None:
+        """A single service does too: with no readings to commit, it would not notice a full disk otherwise."""
+        causes = {cause: problem for cause, problem in self.causes().items() if problem}
+        if self._stepped < self._next_answer and causes == self._answered:
+            return
+
+        def write() -> None:
+            with self._database.writing() as connection:
+                answer(connection, Answer(self.log.shard, clock.now(), causes, self.refusal_share.tally))
+
+        self.patience.insist(write)
+        self._next_answer, self._answered = time.monotonic() + ANSWER_EVERY, causes

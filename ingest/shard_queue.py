@@ -14,6 +14,7 @@ import pika
 from pika.exceptions import AMQPError, ChannelClosedByBroker, ConnectionClosedByBroker, ProbableAuthenticationError
 
 from pulseward.core.errors import UserError
+from pulseward.ingest.liveness import Liveness
 from pulseward.ingest.source import Message
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ _EXCHANGE = "pulseward"
 _QUEUE = {"x-queue-type": "quorum", "x-single-active-consumer": True, "x-delivery-limit": -1}
 _WINDOW = 1000
 _HEARTBEAT = 5
+_BEAT_EVERY = 0.5
 _RETRY = 1.0
 _BEAT, _KNOCK = "pulseward.beat", "pulseward.knock"
 _FAULTS = (AMQPError, OSError)
@@ -36,11 +38,14 @@ class ShardQueue:
         except (ValueError, TypeError, IndexError):
             raise UserError("PULSEWARD_AMQP_URL is wrong: give amqp://user:password@host:5672 or amqps://...") from None
         self._parameters.heartbeat = self._parameters.socket_timeout = _HEARTBEAT
+        # The engine waits while a frozen broker fails to shake hands.
+        self._parameters.stack_timeout = _HEARTBEAT + 1
         self._address, self._shard, self._shards = f"{self._parameters.host}:{self._parameters.port}", shard, shards
         # Without priorities the first worker would take every queue. These differ by queue, and need no agreement.
         self._priority = int.from_bytes(blake2b(f"{worker} {shard}".encode(), digest_size=2).digest()) // 2
         self.problem: str | None = f"not yet connected to RabbitMQ at {self._address}"
-        self.behind = False
+        self.caught_up = 0.0
+        self._liveness = Liveness(self._beat, _BEAT_EVERY)
         self.knocks: list[str] = []
         """The patients of the last batch who were sent here only to learn that this is their shard."""
         self._channel: Any = None
@@ -50,7 +55,7 @@ class ShardQueue:
 
     def wait_until_active(self, seconds: float) -> bool:
         """RabbitMQ does not tell a consumer that it has become the active one, but then it is sent its own beat."""
-        self._attempt(lambda: self._publish("", _name(self._shard), _BEAT))
+        self._beat()
         self.pump(seconds)
         return bool(self._inbox)
 
@@ -67,7 +72,9 @@ class ShardQueue:
             if len(self._inbox) <= before:
                 break
         delivered, self._inbox = self._inbox, []
-        self._owed, self.behind = delivered[-1][0].delivery_tag if delivered else 0, len(delivered) >= _WINDOW
+        self._owed = delivered[-1][0].delivery_tag if delivered else 0
+        if self._channel:
+            self._judge_link(len(delivered), time.monotonic())
         self.knocks = [method.routing_key.split(".")[1] for method, kind, _ in delivered if kind == _KNOCK]
         # The MQTT plugin swaps the slashes of a topic with dots.
         swap = str.maketrans("./", "/.")
@@ -92,6 +99,18 @@ class ShardQueue:
         if channel:
             with suppress(*_FAULTS):
                 channel.connection.close()
+
+    def _judge_link(self, delivered: int, now: float) -> None:
+        if 0 < delivered < _WINDOW:
+            self.caught_up = now
+        if self._liveness.is_frozen(now, heard=delivered > 0):
+            self._say(f"RabbitMQ at {self._address} delivers nothing; check it, its alarms and the network")
+        elif delivered:
+            self.problem = None
+
+    def _beat(self) -> None:
+        """It comes back through the queue, so it proves the whole path, as AMQP's own heartbeat would not."""
+        self._attempt(lambda: self._publish("", _name(self._shard), _BEAT))
 
     def _publish(self, exchange: str, key: str, kind: str) -> None:
         self._channel.basic_publish(exchange, key, b"", pika.BasicProperties(type=kind))
@@ -132,7 +151,9 @@ class ShardQueue:
         if refused and not self._has_connected and any(code in str(error) for code in ("(403", "(406", "(503", "(530")):
             remedy = "check PULSEWARD_AMQP_URL, and that the consistent-hash plugin is on"
             raise UserError(f"RabbitMQ at {self._address} said {error}; {remedy}") from None
-        problem = f"cannot reach RabbitMQ at {self._address}; start it or set PULSEWARD_AMQP_URL"
+        self._say(f"cannot reach RabbitMQ at {self._address}; start it or set PULSEWARD_AMQP_URL")
+
+    def _say(self, problem: str) -> None:
         if problem != self.problem and self._shard == 0:
             log.warning("%s. Retrying.", problem)
         self.problem = problem

@@ -12,9 +12,9 @@ class Message(NamedTuple):
 
 class Source(Protocol):
     problem: str | None
-    """Why no messages can come at the moment; None while subscribed."""
-    behind: bool
-    """Whether the last batch seemed to be part of a backlog."""
+    """Why no messages can come at the moment; None while subscribed to a broker that answers."""
+    caught_up: float
+    """When the broker was last heard, and seemed to have no more waiting, by the monotonic clock."""
 
     def receive(self, wait: float) -> Sequence[Message]:
         """The next batch; empty if nothing comes within `wait` seconds."""

@@ -1,39 +1,38 @@
-"""The clock that timers run on, and the outages for which it stands still."""
+"""The clock that timers run on."""
 
-import time
-
-from pulseward.alerts.alert import Finding
-from pulseward.alerts.notices import of_outage
-
-_LONGEST_STEP = 1.0
-_OUTAGE_AFTER = 10_000
+_LONGEST_STEP = 2.0
+_HELD_UP_AFTER = 25.0
+_MOST_OWED = _HELD_UP_AFTER + 3
 
 
 class Watch:
-    """Milliseconds that the service has spent listening and caught up.
+    """Milliseconds for which the service is known to have heard all that was sent.
 
-    A patient is not silent because the broker was away, or because their readings are waiting in a queue.
+    A patient is not silent because the broker was away or frozen, or because their readings are waiting in a queue.
     """
 
-    def __init__(self, start: int) -> None:
+    def __init__(self, start: int, now: float) -> None:
         self._ms = float(start)
-        self._looked = time.monotonic()
+        self._proved = self._looked = now
+        self._owed = 0.0
 
-    def read(self, *, running: bool) -> int:
-        before, self._looked = self._looked, time.monotonic()
-        if running:
-            # A longer step means that the process was held up, and heard nothing meanwhile.
-            self._ms += 1000 * min(self._looked - before, _LONGEST_STEP)
+    @property
+    def ms(self) -> int:
         return int(self._ms)
 
+    @property
+    def problem(self) -> str | None:
+        if self._owed < _HELD_UP_AFTER:
+            return None
+        return "timers stand still behind a backlog at the broker; look for a device that sends too much"
 
-class Outage:
-    """A broker that is away is one alert about the system, since no patient's timer runs meanwhile."""
-
-    def __init__(self) -> None:
-        self._since: int | None = None
-
-    def judge(self, problem: str | None, alerted: bool, watch: int, now: int) -> list[Finding]:
-        self._since = (self._since or now) if problem else None
-        turned = not alerted and now - self._since >= _OUTAGE_AFTER if self._since else alerted
-        return [of_outage(problem, watch, self._since or now, now)] if turned else []
+    def advance(self, caught_up: float, now: float, *, listening: bool) -> int:
+        """Up to the moment at which the broker was last heard with nothing more to deliver."""
+        # After a longer step, what has just been read may have been sent at any time in it.
+        step = min(max(0.0, caught_up - self._proved), _LONGEST_STEP)
+        self._ms += 1000 * step
+        # A clock that mostly stands still is as bad as one that does so throughout. The debt grows below half speed.
+        owed = self._owed + min(now - self._looked, _LONGEST_STEP * 2) - 2 * step
+        self._owed = min(max(0.0, owed), _MOST_OWED) if listening else 0.0
+        self._proved, self._looked = max(caught_up, self._proved), now
+        return self.ms

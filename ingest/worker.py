@@ -8,17 +8,16 @@ from typing import Protocol
 
 from pulseward.ingest.broker import Broker
 from pulseward.ingest.broker_losses import BrokerLosses
+from pulseward.ingest.outages import Cause, Causes
 from pulseward.ingest.patience import Stopped
 from pulseward.ingest.sender import Sender
 from pulseward.ingest.service import Service, Shared
+from pulseward.ingest.watchdog import Watched
 from pulseward.store.series import Series
 
 
-class Worker(Protocol):
+class Worker(Watched, Protocol):
     def run(self, stop: Event) -> None: ...
-
-    def blockers(self) -> list[str | None]:
-        """Why readings are not being taken in."""
 
     def troubles(self) -> list[str | None]:
         """What is wrong besides."""
@@ -37,8 +36,15 @@ class SoleWorker:
             self._parts = service, Sender(self._shared.database, service.log, self._series)
             run_with_sender(*self._parts)
 
-    def blockers(self) -> list[str | None]:
-        return [self._broker.problem, self._parts[0].patience.problem] if self._parts else ["the engine is starting"]
+    def causes(self) -> Causes:
+        if self._parts is None:
+            return {Cause.STALLED: "the engine is starting"}
+        service, _ = self._parts
+        refusals = service.refusal_share.tally.problem
+        return {**service.causes(), Cause.REFUSALS: refusals, Cause.DROPS: self._losses.dropping}
+
+    def can_alert(self) -> bool:
+        return not self.causes()[Cause.STALLED]
 
     def troubles(self) -> list[str | None]:
         return [self._losses.problem, *troubles_of(*self._parts)] if self._parts else []
