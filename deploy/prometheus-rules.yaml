@@ -15,7 +15,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: Pulseward has lost the broker, cannot commit, or has a shard with no worker. /readyz says which.
+          summary: Pulseward cannot watch its patients. /readyz says why.
       - alert: PulsewardHearsNothing
         expr: sum(rate(pulseward_readings_total[5m])) == 0
         for: 5m
