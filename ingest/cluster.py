@@ -115,6 +115,8 @@ class ShardWorker:
             self._problem = str(error)
             self._queue.close()
             stop.wait(1)
+            # Another worker may take the shard now. If none does, the roll call says so.
+            self._problem = None
         finally:
             self._parts = None
             serving.set(0)

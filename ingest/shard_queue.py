@@ -11,6 +11,7 @@ from hashlib import blake2b
 from typing import Any
 
 import pika
+from pika.adapters.utils.connection_workflow import AMQPConnectorException
 from pika.exceptions import AMQPError, ChannelClosedByBroker, ConnectionClosedByBroker, ProbableAuthenticationError
 
 from pulseward.core.errors import UserError
@@ -27,7 +28,7 @@ _HEARTBEAT = 5
 _BEAT_EVERY = 0.5
 _RETRY = 1.0
 _BEAT, _KNOCK = "pulseward.beat", "pulseward.knock"
-_FAULTS = (AMQPError, OSError)
+_FAULTS = (AMQPError, AMQPConnectorException, OSError)
 
 
 class ShardQueue:
