@@ -57,7 +57,10 @@ def absorb(alert: Alert, finding: Finding) -> tuple[Alert, bool, bool]:
             return alert, False, False
         held = replace(held, last=max(held.last, finding.last), ended=max(finding.ts, alert.raised_ts))
     else:
-        last, ended = finding.last or finding.until or finding.ts, finding.until if finding.turn is Turn.PASSED else None
+        last, ended = (
+            finding.last or finding.until or finding.ts,
+            finding.until if finding.turn is Turn.PASSED else None,
+        )
         said = Held(priority, finding.reason, direction, finding.grade, finding.grade, last, ended)
         if held is None:
             held, news = said, True
@@ -65,7 +68,9 @@ def absorb(alert: Alert, finding: Finding) -> tuple[Alert, bool, bool]:
             is_back = priority is Priority.HIGH and held.ended is not None and finding.ts > held.ended
             news = finding.grade >= (held.grade if ended is None else held.peak) + 1 - 1e-3
             held = _merged(held, said, is_news=news or is_back)
-        if any(_outranks(other, said) and (other.ended or LATEST) >= finding.since for other in alert.conditions.values()):
+        if any(
+            _outranks(other, said) and (other.ended or LATEST) >= finding.since for other in alert.conditions.values()
+        ):
             news = False
         alert = replace(
             alert,
@@ -97,7 +102,9 @@ def _merged(held: Held, said: Held, *, is_news: bool) -> Held:
 
 
 def _outranks(graver: Held, milder: Held) -> bool:
-    return bool(graver.direction) and graver.direction == milder.direction and graver.priority.rank > milder.priority.rank
+    return (
+        bool(graver.direction) and graver.direction == milder.direction and graver.priority.rank > milder.priority.rank
+    )
 
 
 def _reason(conditions: list[Held]) -> str:

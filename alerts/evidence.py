@@ -14,7 +14,7 @@ OUT_OF_DATE = HOUR
 
 
 class Arrivals(NamedTuple):
-    """Readings in the order in which they came, for the rules about the signal itself. Each field has a row for each."""
+    """Readings in the order in which they came, for the rules about the signal itself."""
 
     slots: Ints
     ts: Ints

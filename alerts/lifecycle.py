@@ -90,7 +90,9 @@ class Lifecycle:
             self.acknowledge(alert_id, seen, by, now)
         if alert := self._get(alert_id, seen):
             note = {True: "true alarm", False: "false alarm", None: "verdict withdrawn"}[true_alarm]
-            self._settle(alert.patient, now, AlertEvent(Change.JUDGED, replace(alert, true_alarm=true_alarm), False, by, note))
+            self._settle(
+                alert.patient, now, AlertEvent(Change.JUDGED, replace(alert, true_alarm=true_alarm), False, by, note)
+            )
 
     def mute(self, mute: Mute, alert_id: str | None, seen: int | None, note: str | None, by: str, now: int) -> None:
         """Of one alert, of those of a kind, or of the patient. One that has already run out ends the mute before it."""
@@ -110,17 +112,27 @@ class Lifecycle:
         alerts = self._of_patients([patient])
         self._withdraw([alert for alert in alerts if not alert.withdrawn], "discharged", "discharged", by, now)
 
-    def retract(self, patient: str, since: int, until: int, ended: Collection[str], note: str, by: str, now: int) -> None:
+    def retract(
+        self, patient: str, since: int, until: int, ended: Collection[str], note: str, by: str, now: int
+    ) -> None:
         """Close as false what rests on a period's readings alone. `ended` are the conditions that hold no more."""
         for alert in self._of_patients([patient], since):
-            over = {name: replace(held, ended=now) for name, held in alert.conditions.items() if name in ended and not held.ended}
-            lasts_on = alert.holding.keys() - over.keys() or any(held.last > until for held in alert.conditions.values())
+            over = {
+                name: replace(held, ended=now)
+                for name, held in alert.conditions.items()
+                if name in ended and not held.ended
+            }
+            lasts_on = alert.holding.keys() - over.keys() or any(
+                held.last > until for held in alert.conditions.values()
+            )
             if since <= alert.raised_ts <= until and not lasts_on:
                 self._withdraw([replace(alert, true_alarm=False)], "retracted", note, by, now)
             elif over:
                 left = replace(alert, conditions=alert.conditions | over)
                 left = left if left.holding else replace(left, cleared_ts=max(now, alert.raised_ts))
-                self._settle(patient, now, AlertEvent(Change.UPDATED if left.active else Change.CLEARED, left, False, by, note))
+                self._settle(
+                    patient, now, AlertEvent(Change.UPDATED if left.active else Change.CLEARED, left, False, by, note)
+                )
 
     def hand_over(self, patient: str, by: str, now: int) -> None:
         """Other people are on call for the patient, and have not been called to anything yet."""
@@ -145,7 +157,9 @@ class Lifecycle:
 
     def _take(self, finding: Finding, episodes: Episodes, events: dict[str, AlertEvent], now: int) -> None:
         active = self.active[finding.patient].get(finding.condition.kind)
-        found = active if finding.turn is Turn.ENDED or (active and finding.turn is Turn.BEGAN) else episodes.of(finding)
+        found = (
+            active if finding.turn is Turn.ENDED or (active and finding.turn is Turn.BEGAN) else episodes.of(finding)
+        )
         if found is None and finding.turn is Turn.ENDED:
             return
         before = self._unsaved.get(found.id, found) if found else new_alert(finding)
@@ -186,7 +200,9 @@ class Lifecycle:
                     others = [each for each in others if each.active]
                     self._changes.calls.append(Call(str(alert.page), patient, *about, named, others))
 
-    def _withdraw(self, alerts: Iterable[Alert], why: Literal["discharged", "retracted"], note: str, by: str, now: int) -> None:
+    def _withdraw(
+        self, alerts: Iterable[Alert], why: Literal["discharged", "retracted"], note: str, by: str, now: int
+    ) -> None:
         """All at one moment, or closing one could set off a call for the next."""
         events = []
         for alert in alerts:
@@ -194,7 +210,9 @@ class Lifecycle:
             conditions = {name: replace(held, ended=held.ended or cleared) for name, held in alert.conditions.items()}
             closed = replace(alert, conditions=conditions, cleared_ts=cleared, withdrawn=why, muted_until=None)
             change = Change.CLEARED if alert.active else Change.JUDGED if why == "retracted" else Change.UPDATED
-            events.append(AlertEvent(change, closed if alert.acknowledged else _acknowledged(closed, by, now), False, by, note))
+            events.append(
+                AlertEvent(change, closed if alert.acknowledged else _acknowledged(closed, by, now), False, by, note)
+            )
         if events:
             self._settle(events[0].alert.patient, now, *events)
 

@@ -1,12 +1,11 @@
 """Alerts that come of something other than a run of readings."""
 
-from pulseward.alerts.alert import SYSTEM, Condition, Finding, Priority, Turn
+from pulseward.alerts.alert import Condition, Finding, Priority, Turn
 from pulseward.core.clock import DAY
 
 CAD_THRESHOLD, _CAD_CLEARS_BELOW = 0.7, 0.6
 _CAD = Condition("cad_risk", "cad_risk", Priority.LOW)
 _DISCHARGED = Condition("discharged", "discharged", Priority.LOW)
-_OUTAGE = Condition("system.broker", "system", Priority.HIGH)
 
 
 def of_cad_risk(patient: str, risk: float | None, *, active: bool, watch: int, ts: int) -> Finding | None:
@@ -23,8 +22,3 @@ def of_discharged_readings(patient: str, watch: int, ts: int) -> Finding:
     """One a day at most, since each finding of a day is the same."""
     reason = "Readings arrive for this discharged patient. They are stored, but not monitored"
     return Finding(watch, patient, _DISCHARGED, Turn.PASSED, ts - ts % DAY, ts, reason, until=ts)
-
-
-def of_outage(problem: str | None, watch: int, since: int, now: int) -> Finding:
-    reason = f"Readings are not reaching Pulseward, so patients are not being monitored: {problem}"
-    return Finding(watch, SYSTEM, _OUTAGE, Turn.BEGAN if problem else Turn.ENDED, since, now, reason)

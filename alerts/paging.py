@@ -37,6 +37,7 @@ class Why(StrEnum):
     NEW_TEAM = "Goes to those who are now on call"
 
 
+_UNDER_WAY = (Why.CALLED, Why.NAMED)
 _WAITING = (Why.SHARES, Why.MAY_PASS, Why.NEW_TEAM)
 
 
@@ -59,10 +60,12 @@ def decide(alerts: Sequence[Alert], paused_until: int, policy: Policy, now: int,
 
     high = [alert for alert in untold if alert.unanswered is Priority.HIGH]
     before = max((alert.escalation for alert in high), default=0)
-    is_step = any(alert.page and alert.due_ts and alert.due_ts <= now for alert in high)
+    is_step = any(alert.paging in _UNDER_WAY and alert.due_ts and alert.due_ts <= now for alert in high)
     escalation = min(before + is_step, LAST_ESCALATION)
     repeat = now + policy.remind_after
-    step = now + policy.escalate_after if escalation < LAST_ESCALATION or not all(each.page for each in high) else repeat
+    step = (
+        now + policy.escalate_after if escalation < LAST_ESCALATION or not all(each.page for each in high) else repeat
+    )
     # News must not put off the call to the next in the chain.
     step = min([step, *(alert.due_ts for alert in high if alert.due_ts and alert.due_ts > now and not is_step)])
     page = f"{untold[0].id}-{now}-{escalation}"
@@ -78,7 +81,9 @@ def decide(alerts: Sequence[Alert], paused_until: int, policy: Policy, now: int,
         for place, alert in enumerate(untold)
     ]
     named = [replace(alert, due_ts=alert.due_ts or None) for alert in named]
-    return Decision([*named, *excused.values()], len(named), Change.ESCALATED if escalation > before else Change.REMINDED)
+    return Decision(
+        [*named, *excused.values()], len(named), Change.ESCALATED if escalation > before else Change.REMINDED
+    )
 
 
 def is_overdue(alert: Alert, paused_until: int, policy: Policy, now: int) -> bool:

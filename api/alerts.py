@@ -33,7 +33,9 @@ _EVENTS_AT_ONCE = 500
 
 Revision = Annotated[
     int | None,
-    Query(ge=0, lt=2**31, description="The alert's `revision` as you saw it. If there is news since, the answer is 409."),
+    Query(
+        ge=0, lt=2**31, description="The alert's `revision` as you saw it. If there is news since, the answer is 409."
+    ),
 ]
 
 

@@ -45,8 +45,9 @@ class Details(Body):
 
     def applied_to(self, admission: Admission) -> Admission:
         sent = {name: value or None for name, value in self.model_dump(exclude_unset=True, exclude={"id"}).items()}
-        monitoring = {name: sent.pop(name) for name in ("profile", "news2_scale") if name in sent}
-        monitoring |= {"expect": sent.pop("expect") or {}} if "expect" in sent else {}
+        if "expect" in sent:
+            sent["expect"] = self.expect or {}
+        monitoring = {name: sent.pop(name) for name in ("profile", "news2_scale", "expect") if name in sent}
         return replace(admission, **sent, monitoring=replace(admission.monitoring, **monitoring))
 
 

@@ -1,6 +1,6 @@
 """The array types in which batches move, and the compiler for loops over them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -14,6 +14,16 @@ Records: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
+Columns = TypeVar("Columns", bound=tuple[Any, ...])
+"""A named tuple of arrays that have a row for each reading."""
+
+
+def rows_of(columns: Columns, rows: slice | Ints) -> Columns:
+    return type(columns)(*(column[rows] for column in columns))
+
+
+def joined(parts: Sequence[Columns]) -> Columns:
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def compiled(loop: Loop) -> Loop:

@@ -138,7 +138,7 @@ def _fill(table: Table, slots: Ints, saved: Records, columns: Sequence[str] | No
         for field in set(own.dtype.names or ()) & set(old.dtype.names or ()):
             if own[field].ndim == old[field].ndim:
                 shared = [slice(min(sizes)) for sizes in zip(own[field].shape[1:], old[field].shape[1:], strict=True)]
-                own[field][slots[used], *shared] = old[field][used, *shared]
+                own[field][:, *shared][slots[used]] = old[field][:, *shared][used]
 
 
 def _as_bytes(rows: Records) -> Records:

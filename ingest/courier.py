@@ -62,7 +62,10 @@ class Courier:
                 claimed = self._claim(connection, destination)
             while claimed:
                 each, to = claimed
-                receipt, now = delivery.send(to, f"msg_{each.page}_{each.id}", each.content, self._public_url), clock.now()
+                receipt, now = (
+                    delivery.send(to, f"msg_{each.page}_{each.id}", each.content, self._public_url),
+                    clock.now(),
+                )
                 with self._database.writing() as connection:
                     status = self._note(connection, each, receipt, now)
                     claimed = None if receipt.retry_after or stop.is_set() else self._claim(connection, destination)
@@ -76,7 +79,10 @@ class Courier:
 
     def _claim(self, connection: Connection, destination: int) -> tuple[outbox.Delivery, Destination] | None:
         """The next page to send, unless too many in a row must not be sent."""
-        to, now = next((each for each in outbox.all_destinations(connection) if each.id == destination), None), clock.now()
+        to, now = (
+            next((each for each in outbox.all_destinations(connection) if each.id == destination), None),
+            clock.now(),
+        )
         for _ in range(_DROPPED_AT_ONCE):
             if (each := outbox.claim(connection, destination, now, _LEASE)) is None:
                 break
@@ -96,7 +102,9 @@ class Courier:
         status = Status.DELIVERED if receipt.delivered else Status.FAILED if hopeless else Status.SENDING
         outbox.note_attempt(connection, each, Attempt(now, receipt.outcome), status, now + round(clock.SECOND * pause))
         if receipt.retry_after:
-            outbox.hold_back(connection, each.destination, now + round(clock.SECOND * min(receipt.retry_after, _LONGEST_REST)))
+            outbox.hold_back(
+                connection, each.destination, now + round(clock.SECOND * min(receipt.retry_after, _LONGEST_REST))
+            )
         if receipt.gone:
             outbox.set_enabled(connection, each.destination, False)
         return status

@@ -1,7 +1,7 @@
 """Takes a batch to all the rules, and gives what they find."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +15,11 @@ from pulseward.alerts.rules.rule import Rule
 from pulseward.alerts.rules.silence import Silence
 from pulseward.alerts.setups import Setups
 from pulseward.core.clock import DAY, EARLIEST, LATEST
-from pulseward.core.columns import Floats, Ints
+from pulseward.core.columns import Floats, Ints, rows_of
 from pulseward.core.states import States
 from pulseward.ingest.examiner import Examiner
 from pulseward.ingest.recent import MOST_AT_ONCE, Incoming, Recent
 from pulseward.ingest.review import Review, Stretch
-
-Columns = TypeVar("Columns", Incoming, Evidence)
 
 
 class Judge:
@@ -34,14 +32,16 @@ class Judge:
         self._pointed_out: dict[str, int] = {}
         """The day of a discharged patient's last notice. Each repeat would be looked up among the stored alerts."""
 
-    def judge(self, incoming: Incoming, outlook: Outlook, devices: Mapping[int, str], now: int, watch: int) -> list[Finding]:
+    def judge(
+        self, incoming: Incoming, outlook: Outlook, devices: Mapping[int, str], now: int, watch: int
+    ) -> list[Finding]:
         """What the readings show, and every timer up to `watch`."""
         findings: list[Finding] = []
         count = len(incoming.slots)
         for start in range(0, max(count, 1), MOST_AT_ONCE):
             end = start + MOST_AT_ONCE
             after = (now, watch) if end >= count else (int(incoming.arrival[end - 1]), int(incoming.watch[end - 1]))
-            findings += self._examine(_rows(incoming, slice(start, end)), *after)
+            findings += self._examine(rows_of(incoming, slice(start, end)), *after)
         self._devices.names = devices
         findings += self._silence.judge(outlook.arrivals, watch)
         findings += self._devices.judge(outlook.arrivals, watch)
@@ -101,10 +101,10 @@ class Judge:
             review = Review(stretches, self.setups)
             for place, (end, stretch) in enumerate(zip(ends, stretches, strict=True)):
                 if review.has_found(place):
-                    yield from self._follow(_rows(evidence, slice(start, end)), 0)
+                    yield from self._follow(rows_of(evidence, slice(start, end)), 0)
                     start = end
                 yield from review.merge(place, self._states.ids[stretch.slot], self._live)
-        yield from self._follow(_rows(evidence, slice(start, None)), watch)
+        yield from self._follow(rows_of(evidence, slice(start, None)), watch)
 
     def _follow(self, evidence: Evidence, until: int) -> Iterator[Finding]:
         for rule in self._live.rules:
@@ -128,7 +128,3 @@ class Judge:
             if ts > (self.setups.discharged_ts(patient) or 0) and self._pointed_out.get(patient) != ts // DAY:
                 self._pointed_out[patient] = ts // DAY
                 yield notices.of_discharged_readings(patient, int(incoming.watch[row]), ts)
-
-
-def _rows(columns: Columns, rows: slice) -> Columns:
-    return type(columns)(*(column[rows] for column in columns))

@@ -1,4 +1,4 @@
-"""The shard's most recent readings. Late ones wait here until their upload pauses, and are then judged among the rest."""
+"""The shard's most recent readings. Late ones wait here until their upload pauses, and are then put in order."""
 
 import io
 from typing import NamedTuple
@@ -138,7 +138,9 @@ def _admit(
             ready.append((count, slot, watch, count))
     for slot in range(len(patients)):
         patient = patients[slot]
-        if patient.first_waiting and not (patient.waiting_since <= now < patient.due and count - patient.first_waiting < _KEPT // 2):
+        if patient.first_waiting and not (
+            patient.waiting_since <= now < patient.due and count - patient.first_waiting < _KEPT // 2
+        ):
             _release(ready, ring, patient, slot, now, watch_after)
     columns = np.empty((4, len(ready)), np.int64)
     for place in range(len(ready)):
@@ -147,7 +149,9 @@ def _admit(
 
 
 @compiled
-def _release(ready: list[tuple[int, int, int, int]], ring: Records, patient: Record, slot: int, now: int, watch: int) -> None:
+def _release(
+    ready: list[tuple[int, int, int, int]], ring: Records, patient: Record, slot: int, now: int, watch: int
+) -> None:
     """As of the deadline. That is by the wall clock, since the watch clock stands still through a backlog."""
     watch = max(watch - max(now - patient.due, 0), min(patient.watch, watch))
     for number in _numbers(ring, patient.last, patient.first_waiting):

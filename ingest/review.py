@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from pulseward.alerts.alert import Finding, Turn
 from pulseward.alerts.episodes import span
 from pulseward.alerts.setups import Setups
-from pulseward.core.columns import Floats
+from pulseward.core.columns import Floats, joined, rows_of
 from pulseward.core.states import States
 from pulseward.core.vitals import VITALS
 from pulseward.ingest.examiner import Examiner
@@ -36,8 +36,7 @@ class Review:
         states, self._stretches = States(), stretches
         states.slots([str(place) for place in range(len(stretches))])
         self._examiner = Examiner(states, setups)
-        parts = [_whole(stretch, place) for place, stretch in enumerate(stretches)]
-        readings = Ordered(*map(np.concatenate, zip(*parts, strict=True)))
+        readings = joined([_whole(stretch, place) for place, stretch in enumerate(stretches)])
         evidence, *_ = self._examiner.evidence(readings, np.array([each.slot for each in stretches])[readings.slots])
         self._found: dict[tuple[int, int], list[Finding]] = defaultdict(list)
         for position, rule in enumerate(self._examiner.rules):
@@ -60,7 +59,11 @@ class Review:
                     continue
                 if not is_over:
                     rule.adopt(slot, index, own, place)
-                elif rule.holds(slot, index) and not own.holds(place, index) and rule.last_sign(slot, index) < episode.until:
+                elif (
+                    rule.holds(slot, index)
+                    and not own.holds(place, index)
+                    and rule.last_sign(slot, index) < episode.until
+                ):
                     rule.adopt(slot, index, own, place)
                     yield episode._replace(turn=Turn.ENDED, ts=episode.until)
                 yield episode
@@ -68,14 +71,13 @@ class Review:
 
 def _whole(stretch: Stretch, place: int) -> Ordered:
     kept, (values, times) = stretch.readings, stretch.latest.T
-    start = max(int(np.searchsorted(kept.ts, stretch.since)) - _LEAD_IN, 0)
-    lost = np.flatnonzero((times > 0) & ~np.isin(times, kept.ts[start:]))
-    others = np.where(np.arange(len(VITALS)) == lost[:, None], values, np.nan)
-    zeros = np.zeros(len(lost), np.int64)
-    more = Ordered(zeros, zeros, times[lost].astype(np.int64), others, others > np.inf, zeros, zeros, zeros > 0, zeros + 0.0)
-    order = np.argsort(np.concatenate([kept.ts[start:], more.ts]), kind="stable")
-    whole = Ordered(*(np.concatenate([one[start:], other])[order] for one, other in zip(kept, more, strict=True)))
-    return whole._replace(slots=np.full(len(order), place), in_step=np.zeros(len(order), bool))
+    kept = rows_of(kept, slice(max(int(np.searchsorted(kept.ts, stretch.since)) - _LEAD_IN, 0), None))
+    lost = np.flatnonzero((times > 0) & ~np.isin(times, kept.ts))
+    others = Ordered(*(np.zeros((len(lost), *column.shape[1:]), column.dtype) for column in cast(Any, kept)))
+    others.ts[:], others.values[:] = times[lost], np.where(np.arange(len(VITALS)) == lost[:, None], values, np.nan)
+    whole = joined([kept, others])
+    whole.slots[:], whole.in_step[:] = place, False
+    return rows_of(whole, np.argsort(whole.ts, kind="stable"))
 
 
 def _episodes(findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -86,11 +88,15 @@ def _episodes(findings: Sequence[Finding]) -> Iterator[Finding]:
         if finding.turn is Turn.ENDED:
             of_kind[-1][name] = of_kind[-1][name]._replace(turn=Turn.PASSED, until=finding.ts, last=finding.last)
             continue
-        if not of_kind or all(each.turn is Turn.PASSED and each.until < span(finding)[0] for each in of_kind[-1].values()):
+        if not of_kind or all(
+            each.turn is Turn.PASSED and each.until < span(finding)[0] for each in of_kind[-1].values()
+        ):
             of_kind.append({})
         first = of_kind[-1].get(name, finding)
         worst = max(finding, first, key=lambda each: each.grade)
-        of_kind[-1][name] = first._replace(turn=Turn.BEGAN, until=0, reason=worst.reason, grade=worst.grade, last=finding.last)
+        of_kind[-1][name] = first._replace(
+            turn=Turn.BEGAN, until=0, reason=worst.reason, grade=worst.grade, last=finding.last
+        )
     for episode in (episode for of_kind in episodes.values() for episode in of_kind):
         first_of_all = min(span(each)[0] for each in episode.values())
         last_of_all = max(span(each._replace(joins=None, until=each.until or 2**62))[1] for each in episode.values())

@@ -150,8 +150,8 @@ class Service:
                 commands.finish(connection, command_ids)
                 log_id = self.log.append(connection, *entry) if entry else self._log_id
                 alerts.save(connection, result.events, batch.now)
-                alerts.save_mutes(connection, result.mutes, batch.now)
-                outbox.enqueue(connection, result.events, batch.now)
+                alerts.save_pauses(connection, result.mutes, batch.now)
+                outbox.enqueue(connection, result.calls, batch.now)
                 patients.save_outcomes(connection, result.outcomes)
                 self._save_besides(connection, decoded, result)
                 for removal in removals:

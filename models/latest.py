@@ -77,7 +77,8 @@ class Latest:
         """
         fresh, behind, last, age = np.empty((4, *values.shape))
         timing = np.empty((len(ts), len(VITALS) + 1), _TIMING)
-        placed = Placed(fresh, behind, Carried(last, age), np.empty_like(ts), *np.zeros((2, len(ts)), bool), timing)
+        current, is_behind = np.zeros((2, len(ts)), bool)
+        placed = Placed(fresh, behind, Carried(last, age), np.empty_like(ts), current, is_behind, timing)
         watch, present = arrival or (ts, np.zeros(len(ts), bool))
         tables = self._last.rows, self._newest.rows, _VALID_FOR, len(CONTINUOUS)
         _place(*tables, slots, ts, values, watch, present, waiting_is_pause, placed)
@@ -133,7 +134,7 @@ def _place(
                     # Between two clocks, only the time of arrival tells how long it has been.
                     waited = watch - last.heard if last.heard else 0
                     own.elapsed = (waited if min(ts, last.ts) < newest else ts - last.ts) if newest else 0
-                    _learn_pause(last, max(own.elapsed, np.float32(waited * waiting_is_pause)))
+                    _learn_pause(last, max(own.elapsed, waited * waiting_is_pause))
                     last.value, last.ts, last.heard = value, ts, watch
             carried[row, vital], age[row, vital] = last.value if last.ts else np.nan, now - last.ts
             own.spacing, own.reach = last.rhythm, last.spacings[0] + last.spacings[1]

@@ -84,7 +84,10 @@ def _follow(measured: Floats, carried: Carried, scale_2: Flags, columns: Ints, v
     values, age = carried
     for row in range(len(values)):
         total = worst = last_total = last_worst = digits = 0.0
-        is_new, on_oxygen = False, values[row, columns[_OXYGEN]] == 1 and age[row, columns[_OXYGEN]] <= valid_for[_OXYGEN]
+        is_new, on_oxygen = (
+            False,
+            values[row, columns[_OXYGEN]] == 1 and age[row, columns[_OXYGEN]] <= valid_for[_OXYGEN],
+        )
         for part, column in enumerate(columns):
             if not np.isnan(values[row, column]):
                 points = _points(part, values[row, column], scale_2[row], on_oxygen)
@@ -93,7 +96,13 @@ def _follow(measured: Floats, carried: Carried, scale_2: Flags, columns: Ints, v
                     total, worst, digits = total + points, max(worst, points), digits + points * (1 << 2 * part)
                     is_new |= not np.isnan(measured[row, column])
         if is_new:
-            out[row, 0], out[row, 1], out[row, 2], out[row, 3], out[row, 4] = total, worst, last_total, last_worst, digits
+            out[row, 0], out[row, 1], out[row, 2], out[row, 3], out[row, 4] = (
+                total,
+                worst,
+                last_total,
+                last_worst,
+                digits,
+            )
 
 
 @inlined

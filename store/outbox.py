@@ -105,7 +105,12 @@ def enqueue(connection: Connection, calls: Sequence[Call], now: int) -> None:
             chosen = recipients(team, call.priority, call.escalation, call.patient == SYSTEM)
             page = Page(call.change, now, call.alerts[0], [*call.alerts[1:], *call.others], bed, call.priority)
             about = {"page": call.id, "patient": call.patient}
-            state = {"status": Status.SENDING, "attempts": [], "tries": 0, "turn": int(call.priority is not Priority.HIGH)}
+            state = {
+                "status": Status.SENDING,
+                "attempts": [],
+                "tries": 0,
+                "turn": int(call.priority is not Priority.HIGH),
+            }
             sent += [about | state | {"content": page, "due_ts": now} | _addressed(to) for to in chosen]
             reach = Reach.SENDING if chosen else Reach.REACHED_NOBODY
             named += [about | {"alert_id": each.id, "revision": each.revision, "reach": reach} for each in call.alerts]
@@ -139,7 +144,9 @@ def note_attempt(connection: Connection, delivery: Delivery, attempt: Attempt, s
 
 def of_alert(connection: Connection, alert_id: str) -> list[Delivery]:
     """Of each page that named it."""
-    query = select(deliveries).where(deliveries.c.page.in_(select(mentions.c.page).where(mentions.c.alert_id == alert_id)))
+    query = select(deliveries).where(
+        deliveries.c.page.in_(select(mentions.c.page).where(mentions.c.alert_id == alert_id))
+    )
     return [as_struct(row, Delivery) for row in connection.execute(query.order_by(deliveries.c.id.desc()).limit(1000))]
 
 
@@ -165,7 +172,9 @@ def count_failing(connection: Connection) -> int:
     refusing = select(deliveries.c.id).where(
         _WAITING, deliveries.c.destination == destinations.c.id, deliveries.c.turn >= _RETRIES
     )
-    return connection.scalar(select(func.count(destinations.c.id)).where(~destinations.c.enabled | refusing.exists())) or 0
+    return (
+        connection.scalar(select(func.count(destinations.c.id)).where(~destinations.c.enabled | refusing.exists())) or 0
+    )
 
 
 def retry_now(connection: Connection, destination_id: int, now: int) -> None:
@@ -190,7 +199,7 @@ def _awaited(connection: Connection) -> Iterator[int]:
 
 
 def _reach_of_page(connection: Connection, page: str) -> Reach:
-    """Where a user or a team has a destination, only those count: a site's log must not hide that their pager is dead."""
+    """Where a user or a team has a destination, only those count: a site's log must not hide a dead pager."""
     query = select(deliveries.c.personal, deliveries.c.status, deliveries.c.tries).where(deliveries.c.page == page)
     sent = [
         (personal, Reach.DELIVERED if status == Status.DELIVERED else Reach.REACHED_NOBODY if tries else Reach.SENDING)

@@ -51,9 +51,13 @@ def _follow(patients: Records, evidence: Arrivals) -> list[Seen]:
             patient.slow = watch
         flooding = patient.flooded > 0 and watch - patient.flooded < _QUIET
         # Another device of the patient may have the right time.
-        slow = patient.on >> _CLOCK & 1 == 1 if slowness[row] < 0 else patient.slow > 0 and watch - patient.slow < _QUIET
+        slow = (
+            patient.on >> _CLOCK & 1 == 1 if slowness[row] < 0 else patient.slow > 0 and watch - patient.slow < _QUIET
+        )
         for index, holds in ((_FLOOD + 0, flooding), (_CLOCK + 0, slow)):
             if holds != patient.on >> index & 1:
                 patient.on ^= 1 << index
-                seen.append(Seen(watch, slots[row], index, holds, ts, ts, ts, ts, 0, slowness[row] + 0.0, 0.0, devices[row]))
+                seen.append(
+                    Seen(watch, slots[row], index, holds, ts, ts, ts, ts, 0, slowness[row] + 0.0, 0.0, devices[row])
+                )
     return seen

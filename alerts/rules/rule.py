@@ -74,7 +74,9 @@ class Rule(ABC, Generic[Shown]):
     def drop(self, slot: int, since: int, until: int) -> list[str]:
         """Let go of each condition whose last sign lies in a period, or is unknown. Returns those that held."""
         row = self._table.rows[slot]
-        dropped = np.flatnonzero(((since <= row["last"]) & (row["last"] <= until)) | (row["last"] == 0) & (since <= EARLIEST)).tolist()
+        dropped = np.flatnonzero(
+            ((since <= row["last"]) & (row["last"] <= until)) | (row["last"] == 0) & (since <= EARLIEST)
+        ).tolist()
         held = [self.conditions[index].name for index in dropped if self.holds(slot, index)]
         for index in dropped:
             row["on"], row["last"][index] = row["on"] & ~(1 << index), 0
@@ -100,9 +102,10 @@ class Rule(ABC, Generic[Shown]):
         return 0
 
     def _finding(self, seen: Seen) -> Finding:
-        about = seen.watch, self._states.ids[seen.slot], self.conditions[seen.condition]
+        patient, condition = self._states.ids[seen.slot], self.conditions[seen.condition]
+        finding = Finding(seen.watch, patient, condition, Turn.ENDED, seen.since, seen.ts, last=seen.last)
         if not seen.began:
-            return Finding(*about, Turn.ENDED, seen.since, seen.ts, last=seen.last)
+            return finding
         joins = min(seen.joins_from, max(seen.since, seen.joins_from) - ONE_EPISODE), seen.ts + ONE_EPISODE
-        how = self._reason(seen), 0, seen.lag > LATE, self._grade(seen), seen.last, joins
-        return Finding(*about, Turn.BEGAN, seen.since, seen.ts, *how)
+        reason, grade = self._reason(seen), self._grade(seen)
+        return finding._replace(turn=Turn.BEGAN, reason=reason, late=seen.lag > LATE, grade=grade, joins=joins)

@@ -45,7 +45,9 @@ class Silence(Rule[Arrivals]):
         rows["at_home"][slots], rows["taken_off_due"][slots], rows["vital_heard"][slots] = at_home, 0, watch
         declared = self._setups.expected.rows["every"][slots]
         soonest = np.where(declared > 0, declared, np.inf).min(axis=1)
-        rows["no_signal_due"][slots] = watch + np.where(soonest < np.inf, 1.5 * soonest, np.where(at_home, _AT_HOME, _UNKNOWN))
+        rows["no_signal_due"][slots] = watch + np.where(
+            soonest < np.inf, 1.5 * soonest, np.where(at_home, _AT_HOME, _UNKNOWN)
+        )
 
     def _follow(self, evidence: Arrivals, until: int) -> list[Seen]:
         setup = self._setups.expected.rows, self._setups.at_home(evidence.slots)

@@ -3,7 +3,7 @@ from base64 import b64encode
 
 import pytest
 from aiosmtpd.controller import Controller
-from live import Live, eventually, now
+from live import Live, eventually
 from local_servers import free_port
 from receivers import Receiver
 from standardwebhooks import Webhook
@@ -132,7 +132,9 @@ def test_a_sites_log_does_not_hide_a_dead_pager_and_an_answered_page_is_not_sent
 def test_the_pages_of_one_batch_go_gravest_first_each_with_its_own_id_and_the_urls_login(live):
     live.receivers.append(pager := Receiver())
     live.post("destinations", {"name": "pager", "kind": "webhook", "url": f"http://ward:p%40ss@{pager.address}"})
-    live.publish(("p/vitals", [{"ts": now() - 5000, "event": "palpitations"}, {"ts": now(), "event": "syncope"}]))
+    live.stop()
+    live.publish(("p/vitals", {"event": "palpitations"}), ("q/vitals", {"event": "syncope"}))
+    live.start()
     eventually(lambda: len(pager.requests) == 2)
     assert [body["data"]["priority"] for body in pager.bodies] == ["high", "medium"]
     assert len({headers["webhook-id"] for headers, _ in pager.requests}) == 2

@@ -15,4 +15,14 @@ def test_state_survives_growth_and_a_version_with_other_fields():
 
     assert table.rows["kept"][new.slots([f"p{number}" for number in range(300)])].tolist() == list(range(300))
     assert not table.rows["added"].any()
-    assert not table.rows["reshaped"].any()
+    assert table.rows["reshaped"][1].tolist() == [1, 1, 0]
+
+
+def test_a_version_with_another_vital_keeps_the_values_of_the_others():
+    old, new = States(), States()
+    old.table("latest", [("value", "f8")], ["hr", "temp"]).rows["value"][old.slot("p")] = 72, 37
+    tables = [
+        new.table(name, [("value", "f8")], ["temp", "glucose", "hr"], starts_as="latest") for name in ("latest", "copy")
+    ]
+    new.restore(old.snapshot())
+    assert [table.rows["value"][0].tolist() for table in tables] == [[37, 0, 72]] * 2

@@ -1,5 +1,6 @@
 """The contract of the record store, on SQLite and on PostgreSQL."""
 
+import random
 import uuid
 from threading import Thread
 
@@ -9,7 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from msgspec.structs import replace
 
-from pulseward.alerts.alert import Alert, AlertEvent, Change, Priority
+from pulseward.alerts.alert import Alert, AlertEvent, Call, Change, Priority
 from pulseward.alerts.delivery import Attempt, Destination, Status
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.paging import Mute
@@ -124,6 +125,10 @@ def raised(patient, number=0, **more):
     return AlertEvent(Change.RAISED, alert, notify=bool(alert.page))
 
 
+def call(page, *named, others=()):
+    return Call(page, named[0].patient, Change.RAISED, 100, named[0].priority, 0, list(named), list(others))
+
+
 def test_patients_are_found_searched_ordered_and_kept_to_their_teams(database):
     with database.writing() as connection:
         enrol(connection, "a", "B", "c_")
@@ -151,25 +156,13 @@ def test_alerts_keep_their_place_their_timeline_and_their_timers(database):
         cleared = AlertEvent(Change.CLEARED, replace(first.alert, cleared_ts=10**12 + 5), by="doctor")
         alerts.save(connection, [first, second], 1)
         alerts.save(connection, [cleared], 2)
-        alerts.save_mutes(connection, [mute := Mute("a", None, Priority.HIGH, 10**12)], 0)
+        alerts.save_pauses(connection, [mute := Mute("a", None, Priority.HIGH, 10**12)], 0)
         assert [each.alert for each in alerts.page(connection, ADMIN, None, 10)] == [second.alert, cleared.alert]
         assert [(step.id, step.event) for step in alerts.timeline(connection, "a0")] == [(1, first), (3, cleared)]
         assert alerts.counts(connection, ADMIN) == {"low": 0, "medium": 0, "high": 1, "unacknowledged": 2}
     history = alerts.StoredHistory(database, 0, lambda read: read())
-    assert (history.unfinished(), history.mutes()) == ([cleared.alert], [mute])
-    assert [history.of_patient("a", kind) for kind in (None, first.alert.kind, "other")] == [[cleared.alert]] * 2 + [[]]
-
-
-def test_the_last_pages_are_found_though_their_alerts_are_finished(database):
-    history = alerts.StoredHistory(database, 0, lambda read: read())
-    assert history.last_paged(100) == []
-    events = [raised("a", n, paged_ts=ts, cleared_ts=1, acknowledged_ts=1) for n, ts in enumerate((0, 850, 950))]
-    with database.writing() as connection:
-        enrol(connection, "a")
-        enrol(connection, "b", shard=1)
-        alerts.save(connection, [*events, raised("b", paged_ts=1000)], 1)
-    assert history.last_paged(100) == history.last_paged(150) == [events[2].alert]
-    assert len(history.last_paged(5000)) == 2
+    assert (history.unfinished(), history.pauses()) == ([cleared.alert], [mute])
+    assert [history.of_patients({"a"}, 10**12 + later) for later in (5, 6)] == [[cleared.alert], []]
 
 
 def test_event_ids_have_no_gap_or_double_among_several_writers(database):
@@ -186,15 +179,54 @@ def test_event_ids_have_no_gap_or_double_among_several_writers(database):
 
 
 def test_a_page_is_claimed_by_one_courier_until_its_lease_ends(database):
+    alert = raised("a").alert
     with database.writing() as connection:
-        outbox.add_destination(connection, Destination(name="pager", kind="webhook", url="http://127.0.0.1"))
-        outbox.enqueue(connection, [raised("a", page="a0-1-0")], 100)
-        (claimed,) = outbox.claim(connection, [], 100, 50)
-        assert (outbox.claim(connection, [], 149, 50), len(outbox.claim(connection, [], 150, 50))) == ([], 1)
+        pager = outbox.add_destination(connection, Destination(name="pager", kind="webhook", url="http://127.0.0.1")).id
+        outbox.enqueue(connection, [call("first", alert)], 100)
+        claimed = outbox.claim(connection, pager, 100, 50)
+        assert [outbox.due_destinations(connection, [], now) for now in (149, 150)] == [[], [pager]]
+        assert (outbox.claim(connection, pager, 149, 50), outbox.claim(connection, pager, 150, 50).id) == (
+            None,
+            claimed.id,
+        )
         outbox.note_attempt(connection, claimed, Attempt(160, "HTTP 200"), Status.DELIVERED, 160)
-        assert outbox.reach(connection, ["a0-1-0"]) == {"a0-1-0": "delivered"}
-        assert [each.attempts for each in outbox.of_alert(connection, "a0", None)] == [[Attempt(160, "HTTP 200")]]
+        assert [each.attempts for each in outbox.of_alert(connection, "a0")] == [[Attempt(160, "HTTP 200")]]
         assert (retention.trim_history(connection, 160), retention.trim_history(connection, 161)) == (0, 1)
+        assert outbox.reach(connection, [alert]) == ["delivered"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_delivered_means_that_a_destination_took_a_page_that_named_the_alert_as_it_stands(database, seed):
+    chance, known = random.Random(seed), [raised("a", number).alert for number in range(3)]
+    named, taken = {}, set()
+    with database.writing() as connection:
+        pagers = [
+            outbox.add_destination(connection, Destination(name=name, kind="webhook", url="http://127.0.0.1")).id
+            for name in "xy"
+        ]
+        for step in range(60):
+            some, deed = chance.sample(known, chance.randint(1, 2)), chance.choice(["news", "call", "try", "try"])
+            if deed == "news":
+                known[known.index(some[0])] = replace(some[0], revision=some[0].revision + 1)
+            elif deed == "call":
+                outbox.enqueue(connection, [call(str(step), *some, others=known)], step)
+                named[str(step)] = {(alert.id, alert.revision) for alert in some}
+            elif claimed := outbox.claim(connection, chance.choice(pagers), step, 1):
+                status = chance.choice([Status.DELIVERED, Status.SENDING, Status.FAILED])
+                outbox.note_attempt(connection, claimed, Attempt(step, ""), status, step + 1)
+                taken |= named[claimed.page] if status is Status.DELIVERED else set()
+            for alert, reach in zip(known, outbox.reach(connection, known), strict=True):
+                assert (reach == "delivered") == ((alert.id, alert.revision) in taken)
+                assert (reach != "not_paged") == any((alert.id, alert.revision) in each for each in named.values())
+    assert taken
+
+
+def test_a_destination_that_asks_for_a_rest_gets_one_from_all_its_pages(database):
+    with database.writing() as connection:
+        pager = outbox.add_destination(connection, Destination(name="pager", kind="webhook", url="http://127.0.0.1")).id
+        outbox.hold_back(connection, pager, 200)
+        outbox.enqueue(connection, [call("later", raised("a").alert)], 100)
+        assert [outbox.due_destinations(connection, [], now) for now in (199, 200)] == [[], [pager]]
 
 
 def test_commands_find_their_patients_shard(database):

@@ -35,6 +35,7 @@ _EVENTS = {
     "Breathlessness reported": ("event.breathless", "medium"),
     "Atrial fibrillation reported": ("event.af", "medium"),
 }
+_DURATION = re.compile(r" for \d+ (s|min|h|days)")
 _RENAMED = {"silent.pulse_lost": "silent.lost", "silent.no_pulse": "silent.lost"}
 
 alerts = sa.table("alerts", sa.column("id"), sa.column("due_ts"), sa.column("alert", sa.JSON))
@@ -67,14 +68,20 @@ def upgrade() -> None:
 
     connection = op.get_bind()
     is_medium = deliveries.c.content["alert", "priority"].as_string() != "high"
-    connection.execute(deliveries.update().values(turn=sa.case((deliveries.c.tries > 0, 2), else_=0) + sa.case((is_medium, 1), else_=0)))
+    connection.execute(
+        deliveries.update().values(
+            turn=sa.case((deliveries.c.tries > 0, 2), else_=0) + sa.case((is_medium, 1), else_=0)
+        )
+    )
     named = _mentions(connection)
     snoozes = {(row.patient, row.kind): row for row in connection.execute(sa.select(mutes).where(mutes.c.kind != ""))}
     policy = connection.scalar(sa.select(marks.c.value).where(marks.c.name == "policy")) or {}
     repeat = round(policy.get("remind_after_minutes", 30) * _MINUTE)
     change = alerts.update().where(alerts.c.id == sa.bindparam("which"))
     for rows in _in_parts(connection, alerts):
-        changed = [_converted(row.alert, snoozes.get((row.alert["patient"], row.alert["kind"])), repeat) for row in rows]
+        changed = [
+            _converted(row.alert, snoozes.get((row.alert["patient"], row.alert["kind"])), repeat) for row in rows
+        ]
         connection.execute(change, [{"which": each["id"], "alert": each, "due_ts": each["due_ts"]} for each in changed])
         for alert in (row.alert for row in rows if (row.alert["page"] or "").startswith(row.id)):
             named.setdefault((alert["id"], alert["page"]), (alert["patient"], "reached_nobody"))
@@ -102,7 +109,8 @@ def _mentions(connection: sa.Connection) -> dict[tuple[str, str], tuple[str, str
     for row in (row for rows in _in_parts(connection, deliveries) for row in rows):
         reach = "delivered" if row.status == "delivered" else "reached_nobody" if row.tries else "sending"
         sent[row.page].append((row.personal, reach))
-        named |= {(each["id"], row.page): row.patient for each in (row.content["alert"], *row.content["others"])}
+        listed = (row.content["alert"], *row.content["others"])
+        named |= {(each["id"], row.page): row.patient for each in listed if each["page"] == row.page}
     # Where a user or a team has a destination, only those count.
     order = ["reached_nobody", "sending", "delivered"]
     best = {page: max(each, key=lambda one: (one[0], order.index(one[1])))[1] for page, each in sent.items()}
@@ -119,19 +127,20 @@ def _converted(alert: dict[str, Any], snooze: Any, repeat: int) -> dict[str, Any
         due = paged_ts + repeat
     return {name: value for name, value in alert.items() if name not in ("holding", "owed")} | {
         "conditions": _conditions(alert),
+        "reason": alert["reason"] if alert["cleared_ts"] else _DURATION.sub("", alert["reason"]),
         "unanswered": priority if is_open and priority != "low" else None,
         "muted_until": snooze.until if snoozed else None,
         "withdrawn": None,
         "page": page,
         "paged_ts": paged_ts,
         "due_ts": due,
-        "paging": "Waits up to 10 minutes to share the patient's next call" if alert["owed"] else "",
+        "paging": "Waits up to 10 minutes to share the patient's next call" if alert["owed"] else "Called" * bool(page),
     }
 
 
 def _conditions(alert: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Those that hold, and the ones that the reason tells of."""
-    reason, last = re.sub(r" for \d+ (s|min|h|days)", "", alert["reason"]), alert["cleared_ts"] or alert["raised_ts"]
+    reason, last = _DURATION.sub("", alert["reason"]), alert["cleared_ts"] or alert["raised_ts"]
     holding = {_RENAMED.get(name, name): priority for name, priority in alert["holding"].items()}
     numbers = [float(each) for each in re.findall(r"(?<![\w.])\d+(?:\.\d+)?", reason)]
     told: dict[str, dict[str, Any]] = {}
@@ -139,7 +148,10 @@ def _conditions(alert: dict[str, Any]) -> dict[str, dict[str, Any]]:
         if reason.startswith(words):
             value = numbers[0] if numbers else 4 if "unresponsive" in reason else 3
             graded = step and (alert["priority"] == "high" or direction in ("dbp.above", "resp.above"))
-            told[f"{direction}.{alert['priority']}"] = {"priority": alert["priority"], "grade": value / step if graded else 0}
+            told[f"{direction}.{alert['priority']}"] = {
+                "priority": alert["priority"],
+                "grade": value / step if graded else 0,
+            }
     for words, (name, priority) in _EVENTS.items():
         if words in reason:
             told[name] = {"priority": priority, "reason": words, "grade": last / _MINUTE * (priority == "high")}
