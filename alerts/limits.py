@@ -18,7 +18,7 @@ DELAY = {HIGH: 10 * SECOND, MEDIUM: 2 * MINUTE, LOW: 5 * MINUTE}
 RECOVERY = {HIGH: 20 * SECOND, MEDIUM: 45 * SECOND, LOW: 2 * MINUTE}
 _MOST = 0.7
 """The share of its delay from which a breach counts, so that its alert is there when the delay is up."""
-_WRIST_DELAY, _WRIST_UP_TO = 55 * SECOND, 175
+_WRIST_DELAY, _WRIST_UP_TO = 57 * SECOND, 175
 """At home, where an optical sensor can take a step rate for the pulse."""
 GAINS = {"weight_gain_3d": 3, "weight_gain_7d": 7}
 """The signals that are a gain in kg, and in how many days."""

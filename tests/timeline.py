@@ -53,6 +53,10 @@ class Timeline:
         self.now += seconds
         self.step()
 
+    def pause_after_upload(self):
+        """Late readings are judged once no more have come for this long."""
+        self.wait(2)
+
     def command(self, command):
         return self.step(commands=[command])
 

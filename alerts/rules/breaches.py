@@ -18,6 +18,8 @@ _OTHER_DEVICE = 2 * MINUTE
 """For this long after a named device showed a breach, what another device says does not count against it."""
 _FIRST_READING = 10 * SECOND
 """With no spacing to go by, a value that nothing follows for this long is taken for a rare measurement."""
+_TO_SPARE = 3 * SECOND
+"""A breach counts at least this long before its delay is up."""
 _BREACHING, _IN_MARGIN, _RECOVERED = range(3)
 
 _BREACH = [
@@ -162,8 +164,8 @@ def _go_on(
     breach.peak, wait = max(breach.peak, value), round((1 - breach.held) * needed)
     if wait <= 0 or spacing >= needed:
         _begin(seen, patient, breach, slot, index, sample.watch, sample.ts)
-    elif not spacing or wait <= max(timing.pause, 3 * SECOND):
-        # A value speaks until the next is overdue.
+    elif not spacing or timing.pause > wait + _TO_SPARE:
+        # The next value may not come within the delay, so this one must speak for it.
         breach.wait = wait if timing.pause else min(wait, _FIRST_READING)
         breach.due = sample.watch + breach.wait
 

@@ -26,8 +26,9 @@ class Pulse(Rule[Evidence]):
         *[(name, "i8") for name in ("lead", "heard", "due", "wait", "none_since")],
         # `idle` is for how long the device reported no pulse last time; `back` for how long the signal has returned.
         *[(name, "f4") for name in ("usual_hr", "step", "idle", "back")],
-        # For how long the signal has come without a pause, this time and last; and the pause that may now follow.
-        *[(name, "f4") for name in ("burst", "last_burst", "pause")],
+        # For how long the signal has come without a pause, this time and twice before; and the pause that may follow.
+        ("bursts", "f4", 3),
+        *[(name, "f4") for name in ("elapsed", "pause")],
         # How many values in a row were abnormal, for each vital, and how many came without a break.
         ("abnormal", "u1", len(_WATCHED)),
         *[(name, "u1") for name in ("run", "grave")],
@@ -106,14 +107,16 @@ def _hear(patient: Record, ts: int, hr: float, timing: Record, abnormal: bool) -
     patient.back += min(timing.elapsed, timing.spacing)
     if patient.none_since:
         patient.idle, patient.none_since = patient.last[0] - patient.none_since + SECOND, 0
-    patient.heard, patient.step = ts, timing.spacing or patient.step
+    patient.heard, bursts = ts, patient.bursts
+    if timing.elapsed:
+        patient.step, patient.elapsed = min(timing.elapsed, patient.elapsed or np.inf), timing.elapsed
     if timing.elapsed > 3 * patient.step:
-        patient.last_burst, patient.burst = patient.burst, 0
+        bursts[0], bursts[1], bursts[2] = 0, bursts[0], bursts[1]
     else:
-        patient.burst += timing.elapsed
+        bursts[0] += timing.elapsed
     # A long pause is usual only at the end of a burst. A monitor's dropouts come at any time, and excuse no arrest.
-    is_at_end = abs(patient.burst - patient.last_burst) <= 0.1 * patient.last_burst + 1.5 * patient.step
-    patient.pause = timing.pause if is_at_end or not timing.spacing else min(timing.pause, 3 * patient.step)
+    is_at_end = max(abs(bursts[0] - bursts[1]), abs(bursts[0] - bursts[2])) <= 0.1 * bursts[0] + 1.5 * patient.step
+    patient.pause = timing.pause if is_at_end else min(timing.pause, 3 * patient.step)
 
 
 @compiled

@@ -157,14 +157,13 @@ def test_the_dropouts_of_a_monitor_excuse_no_arrest(runs, since, ending):
 
 
 @pytest.mark.parametrize("ending", ENDINGS[:3])
-@pytest.mark.parametrize("measured", [0, 3])
-def test_nulls_while_a_watch_warms_up_are_no_arrest_and_excuse_none(ending, measured):
+def test_nulls_while_a_watch_warms_up_are_no_arrest_and_excuse_none(ending):
     timeline = Timeline()
     for hr in (72, 72, 72, 135, 135, 72):
         timeline.send(3, hr=None, worn=True)
         bursts(timeline, 1, 10, 290, hr=hr)
     assert "high" not in {alert.priority for alert in timeline.alerts()}
-    for hr in (None, *[72] * measured):
+    for hr in (None, 72, 72, 72):
         timeline.send(hr=hr)
     assert_paged_within_seconds(timeline, ending)
 
@@ -175,7 +174,7 @@ def test_slow_and_long_bursts_are_learned(length, every, period):
     for _ in range(6):
         timeline.send(length, every, hr=135)
         timeline.wait(period - length)
-    assert [alert.active for alert in timeline.alerts("silent")] == [False, False]
+    assert (timeline.changes("silent").count("cleared"), timeline.alerts("silent")[-1].active) == (2, False)
 
 
 def test_a_collapse_from_one_frequent_burst_to_the_next_is_a_collapse():

@@ -1,7 +1,9 @@
+from contextlib import nullcontext
+
 import pytest
 from timeline import HOUR, MINUTE, Timeline, seconds
 
-from pulseward.alerts.limits import check_thresholds
+from pulseward.alerts.limits import changed_limits, check_order, check_thresholds
 from pulseward.alerts.monitoring import Policy
 from pulseward.core.errors import UserError
 from pulseward.store.commands import Acknowledge
@@ -42,7 +44,7 @@ def test_a_sustained_breach_raises_one_alert_within_ten_seconds(ward):
     ward.send(600, hr=165)
     alert = ward.only("tachycardia")
     assert (seconds(alert.onset_ts), seconds(alert.raised_ts), alert.active, alert.late) == (20, 27, True, False)
-    assert alert.reason == "Heart rate reached 165 /min, above 140 for 7 s"
+    assert alert.reason == "Heart rate reached 165 /min, above 140"
     assert ward.changes("tachycardia") == ["raised"]
 
 
@@ -135,7 +137,7 @@ def test_exercise_and_its_cool_down_are_allowed_for(ward):
 
 def test_exercise_does_not_excuse_everything(ward):
     ward.send(10, hr=215, active=True)
-    assert "above 190 for 7 s during exercise" in ward.only("tachycardia").reason
+    assert "above 190 during exercise" in ward.only("tachycardia").reason
 
 
 @pytest.mark.parametrize(
@@ -210,20 +212,42 @@ def test_a_device_that_measures_in_bursts_alerts_like_one_that_measures_rarely(
     assert not timeline.only(kind).active
 
 
-def test_a_spike_at_either_end_of_a_burst_is_quiet():
+@pytest.mark.parametrize(("burst", "alerts"), [((180, 72, 72, 72, 72), 0), ((72, 72, 72, 72, 180), 1)])
+def test_one_value_of_a_burst_counts_only_if_no_other_is_due_within_the_delay(burst, alerts):
     timeline = Timeline()
     for _ in range(5):
-        for hr in (180, 72, 72, 72, 180):
+        for hr in burst:
             timeline.send(hr=hr)
         timeline.wait(295)
-    assert timeline.alerts("tachycardia") == []
+    assert len(timeline.alerts("tachycardia")) == alerts
 
 
 @pytest.mark.parametrize("off", [{"spo2": None}, {}])
 @pytest.mark.parametrize(
-    "spells", [[(2, 80), (40, None), (1, 82)], [(2, 80), (8, None), (1, 82)], [(90, None), (2, 78), (15, None)]]
+    ("spells", "alerts"),
+    [
+        ([(2, 71), (2 * MINUTE, None), (1, 70)], 1),
+        ([(2, 80), (8, None), (1, 82)], 1),
+        ([(2, 80), (40, None)], 0),
+        ([(90, None), (2, 78), (15, None)], 0),
+    ],
 )
-def test_artefact_at_the_edges_of_a_dropout_is_no_burst(ward, spells, off):
+def test_a_breach_on_both_sides_of_a_dropout_has_lasted_through_it(ward, spells, alerts, off):
     for length, spo2 in [(MINUTE, 97), *spells, (20, 97)]:
         ward.send(length, hr=72, **{"spo2": spo2} if spo2 else off)
-    assert ward.alerts("desaturation") == []
+    assert len(ward.alerts("desaturation")) == alerts
+
+
+@pytest.mark.parametrize(
+    ("site", "own", "is_refused"),
+    [
+        ({}, {"hr.above.medium": 150}, True),
+        ({}, {"hr.below.medium": 35}, True),
+        ({"spo2.below.high": 90}, {"spo2.below.medium": 89}, True),
+        ({}, {"hr.above.medium": 150, "hr.above.high": 160}, False),
+        ({}, {"hr.above.high": 120}, False),
+    ],
+)
+def test_a_medium_limit_beyond_the_high_one_is_refused(site, own, is_refused):
+    with pytest.raises(UserError, match="would do nothing") if is_refused else nullcontext():
+        check_order(changed_limits(site, own), own, own)

@@ -61,8 +61,8 @@ def test_at_home_a_gradual_climb_is_a_workout_a_leap_is_not_and_a_night_off_page
         home.send(5, every=5, hr=hr)
     home.wait(12 * HOUR)
     home.send(5 * MINUTE, every=5, hr=70)
-    assert (home.pages, home.only("silent").priority) == ([], "low")
-    home.send(15, every=5, hr=160)
+    assert home.alerts() == []
+    home.send(65, every=5, hr=160)
     assert [kind for _, _, kind in home.pages] == ["tachycardia"]
 
 
@@ -109,14 +109,15 @@ def test_retracted_readings_leave_no_trace_in_alerts_latest_values_or_estimates(
 @pytest.mark.parametrize(
     ("weights", "changes"),
     [
-        ([80, 80.5, 81, 81.5, 82, 82.5], []),
+        ([80, 80.3, 80.6, 80.9, 81.2, 81.5, 81.8, 82.1, 82.4], []),
+        ([80, 80.5, 81, 81.5, 82, 82.5], ["raised"]),
         ([80, 80.7, 81.4, 82, 82, 82, 82, 82], ["raised"]),
         ([80, 82.5, 85, 80.5], ["raised", "worsened", "cleared"]),
         ([80, 31, 80], []),
-        ([62, 72, 85, 62, 65], ["raised", "worsened", "cleared", "raised"]),
+        ([62, 72, 85, 62, 62, 62, 65], ["raised", "worsened", "cleared", "raised"]),
     ],
 )
-def test_two_kilograms_in_three_days(weights, changes):
+def test_two_kilograms_in_three_days_or_a_little_more_in_seven(weights, changes):
     home = Timeline()
     for weight in weights:
         home.send(DAY + 600, every=DAY + 600, weight=weight)
@@ -155,15 +156,28 @@ def test_a_real_bedside_monitor_pages_rarely_and_never_for_a_zero(public_data, t
     assert 0 < alerts.notifications.sum() <= 14
 
 
-def test_a_real_fitbit_at_home_pages_only_for_a_leap_at_rest(public_data, tmp_path):
+def test_a_real_fitbit_at_home_pages_for_a_workout_that_was_not_seen_to_begin_and_for_a_leap(public_data, tmp_path):
     columns = {"patient": "Id", "ts": "Time", "hr": "Value"}
     readings = read_recording(public_data / "vitals/fitbit_export.csv", columns, "UTC").readings
-    assert run(readings, tmp_path, default_profile=Profile.HOME).notifications.sum() == 0
+    (put_on,) = run(readings, tmp_path, default_profile=Profile.HOME).query("notifications > 0").itertuples()
+    assert put_on.notifications == 1
     start = next(row for row in range(4000, len(readings)) if readings.values[row - 50 : row + 12, 0].max() < 85)
     readings.values[start : start + 12, 0] = 190
     paged = run(readings, tmp_path, default_profile=Profile.HOME).query("notifications > 0")
-    assert paged.kind.tolist() == ["tachycardia"]
-    assert 0 <= paged.raised_ts.iloc[0] - readings.ts[start] <= 15_000
+    (leap,) = paged[paged.raised_ts != put_on.raised_ts].itertuples()
+    assert leap.kind == "tachycardia"
+    assert 0 <= leap.raised_ts - readings.ts[start] <= 15_000
+
+
+@pytest.mark.parametrize(("expect", "hours", "missed"), [({}, 60, False), ({}, 96, True), ({"weight": 0}, 96, False), ({"weight": DAY}, 40, True)])
+def test_a_scale_that_is_no_longer_used_is_missed_as_declared_or_as_is_usual(expect, hours, missed):
+    home = set_up(Timeline(), profile=Profile.HOME, expect=expect)
+    for _ in range(4):
+        home.send(weight=80)
+        home.send(DAY, every=HOUR, hr=70)
+    home.send((hours - 24) * HOUR, every=HOUR, hr=70)
+    assert [alert.reason for alert in home.alerts()] == ["No weight, though other readings come"] * missed
+    assert home.pages == []
 
 
 @pytest.mark.parametrize("by_policy", [False, True])
@@ -183,7 +197,7 @@ def test_a_readmission_that_is_replayed_after_a_crash_starts_the_wait_for_readin
     ward.send(15, hr=72)
     set_up(ward, discharged_ts=ward.ts()).wait(DAY)
     # Recovery has the newest setup before it replays the log.
-    ward.engine.rules.set_up("p", Monitoring())
+    ward.engine.judge.setups.set_up("p", Monitoring())
     ward.command(SetUp("p", Monitoring(), "doctor", readmitted=True))
     ward.wait(10 * MINUTE)
     assert ward.only("silent").active

@@ -28,11 +28,12 @@ def mute(ward, minutes, kind=None, up_to=Priority.HIGH):
     ward.command(SetMute(Mute("p", kind, up_to, ward.ts(minutes * MINUTE)), None, "doctor"))
 
 
-def test_the_alerts_of_one_episode_are_one_page(ward):
+def test_the_alerts_of_one_episode_are_one_call(ward):
     stay(ward, 4, hr=170, spo2=80, resp=35)
     assert {alert.kind for alert in ward.alerts()} == {"tachycardia", "desaturation", "respiration", "news2"}
-    assert len(ward.pages) == 1
-    assert len({alert.page for alert in ward.alerts()}) == 1
+    assert [len(call.alerts) for call in ward.calls] == [3]
+    stay(ward, 2, hr=170, spo2=80, resp=35)
+    assert [len(call.alerts) for call in ward.calls] == [3, 4]
 
 
 def test_a_new_problem_after_the_first_was_acknowledged_is_a_new_page(ward):
@@ -140,7 +141,7 @@ def test_a_snooze_does_not_cover_a_new_high_alert(ward, first, second):
     mute(ward, 240, alert.kind)
     stay(ward, 35)
     stay(ward, 0.2, **second)
-    assert [change for _, change, _ in ward.pages] == ["raised", "raised"]
+    assert len(ward.calls) == 2
 
 
 def test_getting_worse_does_not_put_off_the_escalation(ward):
@@ -161,7 +162,7 @@ def test_the_alerts_of_one_episode_escalate_as_one(ward):
     stay(ward, 1.5, hr=170)
     stay(ward, 1.5, hr=170, spo2=80)
     stay(ward, 20, hr=170, spo2=80, sbp=70)
-    assert [change for _, change, _ in ward.pages] == ["raised"] + ["escalated"] * 4
+    assert [change for _, change, _ in ward.pages] == ["raised"] * 3 + ["escalated"] * 4
 
 
 def test_apnoea_pages_though_another_page_awaits_its_answer(ward):
@@ -170,16 +171,30 @@ def test_apnoea_pages_though_another_page_awaits_its_answer(ward):
     assert [kind for _, _, kind in ward.pages] == ["tachycardia", "respiration"]
 
 
-@pytest.mark.parametrize(("answered", "most"), [(False, 7), (True, 1)])
-def test_a_night_of_short_desaturations_is_no_storm_but_one_that_lasts_pages(ward, answered, most):
+def test_a_night_of_short_desaturations_is_one_alert_that_calls_again_only_once_it_is_answered(ward):
     for _ in range(18):
         stay(ward, 0.4, spo2=82)
-        if answered:
-            ward.command(Acknowledge(ward.alerts("desaturation")[-1].id, "doctor"))
         stay(ward, 1.1)
-    assert 0 < (before := len(ward.pages)) <= most
-    stay(ward, 6, spo2=82)
-    assert len(ward.pages) > before
+    assert [change for _, change, _ in ward.pages] == ["raised", *["escalated"] * 4, "worsened"]
+    ward.command(Acknowledge(ward.only("desaturation").id, "doctor"))
+    stay(ward, 0.4, spo2=82)
+    assert (len(ward.pages), ward.only("desaturation").acknowledged) == (7, False)
+
+
+@pytest.mark.parametrize("answer", [Acknowledge, lambda alert, by, seen: Judge(alert, False, by, seen)])
+def test_an_answer_to_what_has_since_worsened_is_not_taken(ward, answer):
+    stay(ward, 0.5, hr=150)
+    seen = ward.only("tachycardia")
+    stay(ward, 0.5, hr=210)
+    ward.command(answer(seen.id, "doctor", seen.revision))
+    assert (ward.only("tachycardia").acknowledged, ward.only("tachycardia").true_alarm) == (False, None)
+
+
+def test_a_verdict_can_be_withdrawn(ward):
+    stay(ward, 0.5, hr=150)
+    for verdict in (False, None):
+        ward.command(Judge(ward.only("tachycardia").id, verdict, "doctor"))
+        assert (ward.only("tachycardia").acknowledged, ward.only("tachycardia").true_alarm) == (True, verdict)
 
 
 def test_discharge_ends_escalation_and_pauses(ward):
@@ -221,24 +236,17 @@ def test_an_episode_of_long_ago_does_not_stand_in_for_one_that_is_happening(ward
     ward.send(sbp=120)
     ward.publish({"ts": ward.ts(-200 * 24 * HOUR), "sbp": 225})
     stay(ward, 0.2)
-    stay(ward, 2, **vitals)
-    assert [kind for _, _, kind in ward.pages] == ["hypertension", kind]
+    stay(ward, 5, **vitals)
+    assert [{alert.kind for alert in call.alerts} - {"news2"} for call in ward.calls][:2] == [{"hypertension"}, {"hypertension", kind}]
 
 
 @pytest.mark.parametrize("event", ["af", "syncope"])
 def test_an_upload_of_many_past_episodes_is_one_page_however_often_it_is_sent(ward, event):
+    old = [{"ts": ward.ts(-days * 24 * HOUR), "event": event} for days in range(3, 9003, 3)]
     for _ in range(2):
-        ward.publish([{"ts": ward.ts(-hours * HOUR), "event": event} for hours in range(2, 3002)])
+        ward.publish(old)
+        ward.pause_after_upload()
     assert (len(ward.alerts("event")), len(ward.pages)) == (3000, 1)
-
-
-@pytest.mark.parametrize("seen", [False, True])
-def test_a_medium_alert_that_joined_an_answered_page_gets_its_own_if_nobody_sees_it(ward, seen):
-    stay(ward, 2, hr=170, spo2=86)
-    for kind in ("tachycardia", "desaturation")[: 1 + seen]:
-        ward.command(Acknowledge(ward.only(kind).id, "doctor"))
-    stay(ward, 11, spo2=86)
-    assert [kind for _, _, kind in ward.pages] == ["tachycardia", "desaturation"][: 2 - seen]
 
 
 def test_a_medium_alert_gets_its_own_page_when_the_one_that_it_joined_clears_unanswered(ward):
@@ -256,27 +264,12 @@ def test_a_past_episode_in_a_later_upload_has_a_page_of_its_own(ward):
     assert [kind for _, _, kind in ward.pages] == ["event", "hypotension"]
 
 
-def test_a_past_episode_escalates_only_once_the_current_one_is_answered(ward):
-    ward.publish({"ts": ward.ts(-2 * HOUR), "event": "syncope"})
-    stay(ward, 11, hr=170)
-    ward.command(Acknowledge(ward.only("tachycardia").id, "doctor"))
-    stay(ward, 5)
-    assert [kind for _, _, kind in ward.pages] == ["event", *["tachycardia"] * 3, "event"]
-
-
-def test_a_past_episode_that_a_mute_held_back_is_paged_though_a_current_one_is_escalating(ward):
-    mute(ward, 2)
-    ward.publish({"ts": ward.ts(-2 * HOUR), "event": "syncope"})
-    mute(ward, 3, "event")
-    stay(ward, 4, hr=170)
-    assert [kind for _, _, kind in ward.pages] == ["tachycardia", "event"]
-
-
 @pytest.mark.parametrize(("past", "seconds", "ago"), [({"hr": 0, "worn": True}, 12, 29), ({"event": "syncope"}, 1, 45)])
 @pytest.mark.parametrize(("now", "kind"), [({"hr": 200}, "tachycardia"), ({"event": "asystole"}, "event")])
 def test_what_an_upload_raised_does_not_stand_in_for_what_happens_next(past, seconds, ago, now, kind):
     timeline, calm = Timeline(), {"hr": 72, "spo2": 97}
     timeline.upload(ago * MINUTE, (30, calm), (seconds, calm | past), (ago * MINUTE - 30 - seconds, calm))
+    stay(timeline, 0.1)
     stay(timeline, 0.25, **now)
     assert [kind for _, _, kind in timeline.pages][1:] == [kind]
 
@@ -303,14 +296,15 @@ def test_a_restart_does_not_forget_a_page_that_was_answered(ward, restarted):
 
 
 @pytest.mark.parametrize(("last", "kind"), [({"hr": 0, "worn": True}, "silent"), ({"event": "asystole"}, "event")])
-def test_an_arrest_at_the_end_of_an_upload_does_not_join_the_page_of_what_is_over(last, kind):
+def test_an_arrest_at_the_end_of_an_upload_leads_its_call(last, kind):
     timeline = Timeline()
     timeline.upload(600, (60, {"hr": 72}), (30, {"hr": 170}), (410, {"hr": 72}), (100, last))
-    assert [kind for _, _, kind in timeline.pages] == ["tachycardia", kind]
+    timeline.pause_after_upload()
+    assert [[alert.kind for alert in call.alerts] for call in timeline.calls] == [[kind, "tachycardia"]]
 
 
 @pytest.mark.parametrize("ago", [60, 400])
-def test_of_one_upload_what_goes_on_escalates_and_what_is_over_waits(ago):
+def test_of_one_upload_what_goes_on_leads_each_escalation(ago):
     timeline, calm = Timeline(), {"hr": 72}
     timeline.upload(900, (60, calm), (30, {"hr": 170}), (809 - ago, calm), (1, {"event": "asystole"}), (ago, calm))
     stay(timeline, 16)

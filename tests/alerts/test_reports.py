@@ -5,11 +5,11 @@ from pulseward.core.vitals import EVENTS
 from pulseward.store.commands import Acknowledge
 
 
-@pytest.mark.parametrize("event", EVENTS)
+@pytest.mark.parametrize("event", [*EVENTS, "afib"])
 def test_each_event_alerts_at_once(event):
     timeline = Timeline()
     timeline.publish({"event": event})
-    assert timeline.only("event").priority == ("high" if event in ("chest_pain", "syncope", "asystole") else "medium")
+    assert timeline.only("event").priority == ("medium" if event in ("palpitations", "breathless", "af", "afib") else "high")
 
 
 def test_a_repeated_event_is_one_alert_and_another_event_is_news():
@@ -21,7 +21,7 @@ def test_a_repeated_event_is_one_alert_and_another_event_is_news():
     timeline.send(event="syncope")
     alert = timeline.only("event")
     assert (alert.priority, alert.acknowledged) == ("high", False)
-    assert alert.reason == "Atrial fibrillation reported; Fainting reported"
+    assert alert.reason == "Fainting reported; Atrial fibrillation reported"
 
 
 def test_two_events_with_one_time_are_both_reported():
@@ -41,6 +41,9 @@ def test_an_event_ends_only_with_a_later_measurement():
 
 def test_old_events_are_reported_once_as_late():
     timeline = Timeline()
+    timeline.send(hr=72)
+    old = [{"ts": timeline.ts(-hours * HOUR), "event": "syncope"} for hours in (5, 3)]
     for _ in range(2):
-        timeline.publish([{"ts": timeline.ts(-hours * HOUR), "event": "syncope"} for hours in (5, 3)])
+        timeline.publish(old)
+        timeline.pause_after_upload()
     assert [(alert.late, alert.active) for alert in timeline.alerts("event")] == [(True, False)] * 2

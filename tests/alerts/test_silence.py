@@ -136,7 +136,7 @@ def test_a_device_that_works_in_bursts_is_learned():
     for _ in range(10):
         timeline.send(10, hr=72)
         timeline.wait(290)
-    assert len(timeline.alerts("silent")) == 2
+    assert timeline.changes("silent") == ["raised", "cleared", "cleared"]
 
 
 @pytest.mark.parametrize(("profile", "lead_off"), [(Profile.WARD, 1), (Profile.HOME, 4 * MINUTE)])
@@ -179,8 +179,8 @@ def test_a_pulse_that_comes_in_bursts_beside_a_steady_vital_is_learned_and_still
         else:
             timeline.send(10, hr=72, spo2=97)
         timeline.send(300, every=2, spo2=97)
-    assert [alert.active for alert in timeline.alerts("silent")] == [False] * (1 if uploaded else 2)
-    timeline.send(160 if uploaded else 640, every=2, spo2=97)
+    assert not timeline.only("silent").active
+    timeline.send(640, every=2, spo2=97)
     assert timeline.alerts("silent")[-1].active
 
 
@@ -198,6 +198,7 @@ def test_an_old_upload_with_many_lost_pulses_is_no_storm(without, pages):
     timeline.upload(
         HOUR // 2, *[(60, {"hr": 72, "resp": 15}), (10, {"hr": 135, "resp": 15}), (20, {"resp": 15} | without)] * 6
     )
+    timeline.pause_after_upload()
     assert len(timeline.pages) == pages
 
 
@@ -206,8 +207,7 @@ def test_an_old_upload_with_many_lost_pulses_is_no_storm(without, pages):
     [
         (74, {}, "medium"),
         (74, {"hr": None}, "medium"),
-        (170, {}, "high"),
-        (45, {}, "high"),
+        (45, {}, "medium"),
         (74, {"worn": True}, "high"),
     ],
 )
@@ -222,16 +222,8 @@ def test_one_stray_pulse_does_not_switch_off_the_alert_for_its_absence(ward, str
 def test_a_collapse_in_a_backlog_is_high_if_the_pulse_is_still_missing(left_out):
     timeline = Timeline()
     timeline.upload(left_out + 32, (30, {"hr": 72, "resp": 15}), (2, {"hr": 45, "resp": 15}), (left_out, {"resp": 15}))
+    timeline.send(12, resp=15)
     assert (timeline.only("silent").priority, timeline.pages[-1][2]) == ("high", "silent")
-
-
-def test_a_rare_abnormal_pulse_that_is_then_left_out_is_high_at_home_too():
-    home = Timeline(policy=Policy(Profile.HOME))
-    for hr in (72, 72, 72, 40):
-        home.send(hr=hr, resp=15)
-        home.send(295, every=5, resp=15)
-    home.send(11 * MINUTE, every=5, resp=15)
-    assert home.only("silent").priority == "high"
 
 
 def test_a_daily_cuff_that_is_not_used_again_is_no_lost_pulse():

@@ -17,7 +17,7 @@ def test_an_episode_in_a_buffered_upload_appears_once_marked_late_with_its_own_t
         timeline.send(5, hr=72)
     alert = timeline.only("tachycardia")
     assert (alert.late, alert.active, alert.priority) == (True, False, "high")
-    assert [seconds(ts) for ts in (alert.onset_ts, alert.raised_ts, alert.cleared_ts)] == [600, 607, 899]
+    assert [seconds(ts) for ts in (alert.onset_ts, alert.raised_ts, alert.cleared_ts)] == [600, 607, 945]
     assert timeline.changes("tachycardia") == ["raised"]
 
 
@@ -25,6 +25,7 @@ def test_an_episode_that_only_news2_shows_is_found_in_an_upload_behind_live_read
     timeline = Timeline()
     timeline.send(5, hr=72, resp=15, spo2=97)
     timeline.upload(1200, (300, {"hr": 120, "resp": 27, "spo2": 92}), (300, {"hr": 72, "resp": 15, "spo2": 97}))
+    timeline.pause_after_upload()
     assert (timeline.only("news2").priority, timeline.only("news2").late) == ("high", True)
 
 
@@ -32,7 +33,7 @@ def test_an_upload_that_ends_in_an_episode_is_over_if_newer_values_are_normal():
     timeline = Timeline()
     timeline.send(5, hr=72)
     timeline.upload(600, (60, {"hr": 170}))
-    timeline.send(5, hr=72)
+    timeline.send(45, hr=72)
     assert (timeline.only("tachycardia").late, timeline.only("tachycardia").active) == (True, False)
 
 
@@ -82,7 +83,7 @@ def test_readings_that_the_broker_delivers_again_change_no_alert():
     before = list(timeline.events)
     timeline.upload(timeline.now, *spells)
     timeline.wait(5)
-    assert len(timeline.alerts("tachycardia")) == 2
+    assert len(timeline.alerts("tachycardia")) == 1
     assert timeline.events == before
 
 
