@@ -15,8 +15,12 @@ import pytest
 from live import Live, eventually, now
 from local_cluster import PostgreSQL
 from local_servers import Mosquitto
+from paho.mqtt import publish
 from receivers import Receiver
 from ward_load import Load
+
+from pulseward.core.broker_address import BrokerAddress
+from pulseward.ingest.broker import Broker
 
 LONG = bool(os.environ.get("PULSEWARD_TEST_LONG"))
 slow = pytest.mark.skipif(not LONG, reason="run by `make faults`")
@@ -160,14 +164,18 @@ def test_readings_that_are_all_from_the_future_page_until_the_clocks_agree(tmp_p
             eventually(lambda: not unready(live) and not live.alerts(kind="system", active=True))
 
 
-@slow
-def test_large_arrays_in_a_loop_hold_up_no_timer_while_the_service_keeps_up(tmp_path, mosquitto):
-    array = json.dumps([{"ts": now() - ago * 1000, "hr": 72} for ago in range(20_000)]).encode()
-    with Live(tmp_path, mosquitto) as live:
-        live.start().publish(("p/vitals", [{"ts": now() - ago * 1000, "hr": 170} for ago in range(60)]))
-        with repeatedly(lambda: live.publish(("loop/vitals", array)), 0.3):
-            eventually(lambda: live.alerts(patient="p", kind="silent"), 90)
-        assert not live.alerts(kind="system")
+def test_an_array_that_fills_a_batch_holds_up_the_timers_only_if_more_waits_behind_it(mosquitto):
+    def is_caught_up_by_first_of(arrays):
+        publish.multiple([("patients/loop/vitals", bytes(600_000), 1)] * arrays, port=mosquitto.port)
+        while True:
+            before = broker.caught_up
+            if broker.receive(0.1):
+                broker.acknowledge()
+                return broker.caught_up > before
+
+    with closing(Broker(BrokerAddress.parse(mosquitto.url), "pulseward")) as broker:
+        eventually(lambda: not broker.receive(0.1) and broker.problem is None)
+        assert [is_caught_up_by_first_of(arrays) for arrays in (1, 1, 5)] == [True, True, False]
 
 
 @slow
