@@ -154,7 +154,7 @@ def _words(page: Page | None, link: str, clinical_values: bool) -> tuple[str, st
     again = {Change.ESCALATED: ", escalated", Change.REMINDED: ", unanswered", Change.WORSENED: ", worse"}
     title = f"Pulseward: {page.priority or page.alert.priority} priority alert{again.get(page.change, '')}"
     if page.alert.patient == SYSTEM:
-        return title, f"Monitoring is interrupted. {link}"
+        return title, f"Monitoring {'is' if page.alert.active else 'was'} interrupted. {link}"
     if not clinical_values:
         return title, link
     if page.change in (Change.ESCALATED, Change.REMINDED):

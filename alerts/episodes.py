@@ -55,7 +55,7 @@ def absorb(alert: Alert, finding: Finding) -> tuple[Alert, bool, bool]:
     if finding.turn is Turn.ENDED:
         if held is None or held.ended is not None:
             return alert, False, False
-        held = replace(held, last=max(held.last, finding.last), ended=max(finding.ts, alert.raised_ts))
+        held = replace(held, last=max(held.last, finding.last), ended=max(finding.ts, finding.last, alert.raised_ts))
     else:
         last, ended = (
             finding.last or finding.until or finding.ts,

@@ -165,7 +165,7 @@ class Lifecycle:
         before = self._unsaved.get(found.id, found) if found else new_alert(finding)
         alert, is_news, is_back = absorb(before, finding)
         # What comes back while people are being called to it needs no second call.
-        is_told = is_back and alert.page and now - alert.paged_ts < self.policy.escalate_after
+        is_told = is_back and alert.page and now - alert.paged_ts <= self.policy.escalate_after
         if is_news and not is_told and (not found or finding.condition.priority is not Priority.LOW):
             alert = _untold(alert, finding.condition.priority)
         if alert == before:

@@ -29,8 +29,8 @@ class Examiner:
         self.latest, self._exercise = Latest(states, "examined_"), Exercise(states, "examined_")
         self.rules: list[Rule[Any]] = [rule(states, setups) for rule in RULES]
 
-    def evidence(self, readings: Ordered, patients: Ints) -> tuple[Evidence, Flags, Ints]:
-        """Also which readings came too late to be part of it, and the newest time so far.
+    def evidence(self, readings: Ordered, patients: Ints) -> tuple[Evidence, Flags]:
+        """Also which readings came too late to be part of it.
 
         `patients` are the slots by which they are set up, which for a review are not the readings' own.
         """
@@ -44,4 +44,4 @@ class Examiner:
         news2 = follow_news2(values, placed.carried, setups.on_scale_2(patients))
         exercising = self._exercise.follow(slots, ts, values, setups.at_home(patients)).excused
         measured = slots, ts, lag, watch, values, placed.timing, device, news2, gaps, *placed.carried
-        return Evidence(*measured, awaited, exercising, setups.limit_sets(patients)), missed, placed.now
+        return Evidence(*measured, awaited, exercising, setups.limit_sets(patients)), missed

@@ -94,10 +94,10 @@ class Judge:
 
     def _examine(self, incoming: Incoming, now: int, watch: int) -> Iterator[Finding]:
         readings, upto = self._recent.admit(incoming, now, watch)
-        evidence, missed, newest = self._live.evidence(readings, readings.slots)
+        evidence, missed = self._live.evidence(readings, readings.slots)
         start = 0
         if missed.any():
-            ends, stretches = zip(*self._stretches(evidence, np.flatnonzero(missed), upto, newest), strict=True)
+            ends, stretches = zip(*self._stretches(evidence, np.flatnonzero(missed), upto), strict=True)
             review = Review(stretches, self.setups)
             for place, (end, stretch) in enumerate(zip(ends, stretches, strict=True)):
                 if review.has_found(place):
@@ -110,16 +110,15 @@ class Judge:
         for rule in self._live.rules:
             yield from rule.judge(evidence, until)
 
-    def _stretches(self, evidence: Evidence, missed: Ints, upto: Ints, newest: Ints) -> Iterator[tuple[int, Stretch]]:
+    def _stretches(self, evidence: Evidence, missed: Ints, upto: Ints) -> Iterator[tuple[int, Stretch]]:
         """Each with the row after the last that was released with it. Those of one release share their `upto`."""
         ends = np.flatnonzero(np.diff(upto, append=-1)) + 1
         for rows in np.split(missed, np.flatnonzero(np.diff(upto[missed])) + 1):
             first, end = int(rows[0]), int(ends[np.searchsorted(ends, rows[0], "right")])
             slot, times = int(evidence.slots[first]), evidence.ts[rows]
-            latest = self._live.latest.of(evidence.slots[first : first + 1])[0]
-            latest[latest[:, 1] > newest[end - 1]] = 0
-            period = int(evidence.watch[first]), int(times.min()), int(times.max())
-            yield end, Stretch(slot, *period, self._recent.of(slot, int(upto[first])), latest)
+            watch, kept = int(evidence.watch[first]), self._recent.of(slot, int(upto[first]))
+            latest = self._live.latest.as_of(slot, watch)
+            yield end, Stretch(slot, watch, int(times.min()), int(times.max()), kept, latest)
 
     def _point_out_discharged(self, incoming: Incoming) -> Iterator[Finding]:
         rows = np.flatnonzero(self.setups.discharged(incoming.slots))

@@ -37,7 +37,7 @@ class Review:
         states.slots([str(place) for place in range(len(stretches))])
         self._examiner = Examiner(states, setups)
         readings = joined([_whole(stretch, place) for place, stretch in enumerate(stretches)])
-        evidence, *_ = self._examiner.evidence(readings, np.array([each.slot for each in stretches])[readings.slots])
+        evidence, _ = self._examiner.evidence(readings, np.array([each.slot for each in stretches])[readings.slots])
         self._found: dict[tuple[int, int], list[Finding]] = defaultdict(list)
         for position, rule in enumerate(self._examiner.rules):
             # The watch time stands still here, so no timer runs: what follows a reading is known.

@@ -15,9 +15,11 @@ _LAST = [
     ("value", "f8"),
     # The value's time; the latest time that any device has given; and the watch time at which the value came.
     *[(name, "i8") for name in ("ts", "newest", "heard")],
-    # The last two spacings; the two longest pauses of late, and how much more signal will make each forgotten.
-    *[(name, "f4", 2) for name in ("spacings", "pauses", "lingers")],
+    # The usual spacing and the last two.
     ("rhythm", "f4"),
+    ("spacings", "f4", 2),
+    # The two longest pauses of late, and how much more signal will make each forgotten.
+    *[(name, "f4") for name in ("reach", "longest", "second", "longest_lingers", "second_lingers")],
 ]
 _TIMING = np.dtype([(name, "f4") for name in ("spacing", "pause", "elapsed", "reach")])
 
@@ -89,6 +91,10 @@ class Latest:
         last = self._last.rows[slots]
         return np.stack([last["value"], last["ts"]], axis=-1)
 
+    def as_of(self, slot: int, watch: int) -> Floats:
+        """One patient's, but only the values that came before a watch time."""
+        return self.of(np.array([slot]))[0] * (self._last.rows["heard"][slot] < watch)[:, None]
+
     def put(self, slots: Ints, latest: Floats) -> None:
         """The reverse of `of`."""
         rows = self._last.rows
@@ -115,8 +121,8 @@ def _place(
         slot, ts, watch = slots[row], times[row], watches[row]
         currents[row] = ts > patients[slot].ts
         now = nows[row] = patients[slot].ts = max(ts, patients[slot].ts)
-        together = timing[row, -1]
-        together.spacing, together.pause, together.elapsed, together.reach = 0, 0, np.inf, 0
+        pace = pause = reach = np.float32(0)
+        elapsed = np.float32(np.inf)
         for vital in range(values.shape[1]):
             last, value, own = table[slot, vital], values[row, vital], timing[row, vital]
             fresh[row, vital] = behind[row, vital] = np.nan
@@ -137,21 +143,25 @@ def _place(
                     _learn_pause(last, max(own.elapsed, waited * waiting_is_pause))
                     last.value, last.ts, last.heard = value, ts, watch
             carried[row, vital], age[row, vital] = last.value if last.ts else np.nan, now - last.ts
-            own.spacing, own.reach = last.rhythm, last.spacings[0] + last.spacings[1]
-            own.pause = max(min(last.pauses[0], last.pauses[1]), last.rhythm)
-            if vital < continuous and last.ts and now - last.ts <= valid_for[vital]:
-                together.elapsed = min(together.elapsed, own.elapsed)
-                if own.spacing and not 0 < together.spacing <= own.spacing:
-                    together.spacing, together.pause, together.reach = own.spacing, own.pause, own.reach
-        if together.elapsed == np.inf:
-            together.elapsed = 0
+            own.spacing, own.reach, own.pause = last.rhythm, last.reach, max(last.second, last.rhythm)
+            if vital < continuous and now - last.ts <= valid_for[vital]:
+                elapsed = min(elapsed, own.elapsed)
+                if own.spacing and not 0 < pace <= own.spacing:
+                    pace, pause, reach = own.spacing, own.pause, own.reach
+        together = timing[row, values.shape[1]]
+        together.spacing, together.pause, together.elapsed, together.reach = (
+            pace,
+            pause,
+            elapsed if elapsed < np.inf else 0,
+            reach,
+        )
 
 
 @inlined
 def _learn_spacing(last: Record, spacing: int) -> None:
     """The median of the last three spacings, which one dropout or one quick repeat cannot move."""
     first, second, third = np.float32(spacing), last.spacings[0], last.spacings[1]
-    last.spacings[0], last.spacings[1] = first, second
+    last.spacings[0], last.spacings[1], last.reach = first, second, first + second
     usual = max(min(first, second), min(max(first, second), third)) if second else first
     # After a long break the device may be another one, spaced in another way.
     last.rhythm = 0 if spacing > max(MINUTE, 20 * usual) else usual
@@ -160,11 +170,14 @@ def _learn_spacing(last: Record, spacing: int) -> None:
 @inlined
 def _learn_pause(last: Record, pause: float) -> None:
     """A pause is usual once it has come twice, and until the signal has gone on for a good while without its like."""
-    shorter = 0 if last.pauses[0] <= last.pauses[1] else 1
-    last.pauses[shorter] = max(last.pauses[shorter], pause)
-    for index in range(2):
-        last.lingers[index] -= pause
-        if last.lingers[index] < 0 and 2 * pause < last.pauses[index]:
-            last.pauses[index] = pause
-        if 2 * pause >= last.pauses[index]:
-            last.lingers[index] = max(5 * MINUTE, last.pauses[index] / 2, 10 * last.rhythm)
+    if pause > last.longest:
+        last.longest, last.second, last.second_lingers = pause, last.longest, last.longest_lingers
+    elif pause > last.second:
+        last.second = pause
+    a_while = max(5.0 * MINUTE, 10.0 * last.rhythm)
+    last.longest_lingers = max(a_while, last.longest / 2) if 2 * pause >= last.longest else last.longest_lingers - pause
+    last.second_lingers = max(a_while, last.second / 2) if 2 * pause >= last.second else last.second_lingers - pause
+    if last.second_lingers < 0:
+        last.second = pause
+    if last.longest_lingers < 0:
+        last.longest, last.longest_lingers, last.second = last.second, last.second_lingers, pause

@@ -62,6 +62,7 @@ class Breaches(Rule[Evidence]):
     def adopt(self, slot: int, index: int, other: Self, theirs: int) -> None:
         super().adopt(slot, index, other, theirs)
         self._breaches.rows[slot, index] = other._breaches.rows[theirs, index]
+        self._breaches.rows["due"][slot, index] = 0  # Its watch clock is not ours.
         self._table.rows["busy"][slot] |= 1 << index
 
     def _let_go(self, slot: int, index: int) -> None:

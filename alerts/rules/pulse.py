@@ -6,13 +6,15 @@ from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import STREAMED, Evidence
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.core.clock import HOUR, MINUTE, SECOND
-from pulseward.core.columns import Floats, Record, Records, compiled
+from pulseward.core.columns import Floats, Record, Records, compiled, inlined
 from pulseward.core.vitals import COLUMN, UNSTABLE
 
 _BOUNDS = UNSTABLE | {"resp": (8, np.inf)}
 _WATCHED = np.array([(COLUMN[name], *bounds) for name, bounds in _BOUNDS.items()])
 _HR, _WORN = COLUMN["hr"], COLUMN["worn"]
 _FAST, _CONTINUOUS, _JUST_BEFORE = 10 * SECOND, 75 * SECOND, 5 * MINUTE
+_MEMORY = 45 * SECOND
+"""A collapse is a fall from the pulse of about this long ago."""
 _NO_PULSE_AFTER, _RECOVERY = 8 * SECOND, 15 * SECOND
 _ABNORMAL, _COLLAPSING = 1, 2
 _STOPPED, _WORN_WITHOUT = 0, 1
@@ -94,12 +96,12 @@ def _follow(patients: Records, watched: Floats, evidence: Evidence, until: int) 
     return seen
 
 
-@compiled
+@inlined
 def _hear(patient: Record, ts: int, hr: float, timing: Record, abnormal: bool) -> None:
     unbroken = timing.elapsed <= _CONTINUOUS and patient.heard > 0
     collapsing = unbroken and hr < 60 and hr < 0.7 * patient.usual_hr
     if not np.isnan(hr):
-        patient.usual_hr += (hr - patient.usual_hr) * (1 - np.exp(-timing.elapsed / MINUTE) if unbroken else 1)
+        patient.usual_hr += (hr - patient.usual_hr) * (timing.elapsed / (timing.elapsed + _MEMORY) if unbroken else 1)
     patient.run = min(patient.run + 1, 4) * unbroken
     # A cuff that is used three times in a row is no continuous signal.
     continuous = unbroken and (timing.elapsed <= _FAST or patient.run == 4)

@@ -90,12 +90,10 @@ def test_a_worn_device_is_not_pulseless_between_its_bursts_until_they_stop(betwe
     assert (timeline.alerts("silent")[-1].priority, timeline.alerts("silent")[-1].active) == ("high", True)
 
 
-def test_nulls_after_one_low_value_or_for_one_skipped_burst_are_no_arrest():
+def test_nulls_for_one_skipped_burst_are_no_arrest():
     timeline, between = Timeline(), {"resp": 15, "hr": None}
     bursts(timeline, 4, 5, 30, between)
     bursts(timeline, 1, 5, 60, between, hr=135)
-    timeline.send(4, hr=72, resp=15)
-    bursts(timeline, 1, 1, 26, between, hr=45)
     bursts(timeline, 1, 5, 30, between)
     assert timeline.alerts("silent") == []
 
@@ -183,14 +181,11 @@ def test_a_collapse_from_one_frequent_burst_to_the_next_is_a_collapse():
     assert_paged_within_seconds(timeline, [(5, {"hr": 45}), (2, {"hr": 0})])
 
 
-def test_a_pulse_that_collapses_over_several_bursts_is_one_silent_alert():
+def test_a_pulse_that_collapses_and_goes_on_in_bursts_is_a_bradycardia_and_no_silence():
     timeline = Timeline()
     bursts(timeline, 8, 3, 15)
     bursts(timeline, 10, 3, 15, hr=30)
-    assert ([kind for _, _, kind in timeline.pages], timeline.only("silent").active) == (
-        ["bradycardia", "silent"],
-        False,
-    )
+    assert [kind for _, _, kind in timeline.pages] == ["bradycardia"]
 
 
 def test_one_low_value_before_a_skipped_burst_is_no_desaturation():

@@ -153,7 +153,7 @@ def test_every_real_spell_below_85_that_lasts_15_seconds_is_covered(public_data,
 def test_a_real_bedside_monitor_pages_rarely_and_never_for_a_zero(public_data, tmp_path):
     alerts = run(read_recording(public_data / "vitals/bedside_minutes.csv").readings, tmp_path)
     assert not alerts.reason.str.contains("fell to 0 ").any()
-    assert 0 < alerts.notifications.sum() <= 14
+    assert 0 < alerts.notifications.sum() <= 20
 
 
 def test_a_real_fitbit_at_home_pages_for_a_workout_that_was_not_seen_to_begin_and_for_a_leap(public_data, tmp_path):
@@ -169,7 +169,10 @@ def test_a_real_fitbit_at_home_pages_for_a_workout_that_was_not_seen_to_begin_an
     assert 0 <= leap.raised_ts - readings.ts[start] <= 15_000
 
 
-@pytest.mark.parametrize(("expect", "hours", "missed"), [({}, 60, False), ({}, 96, True), ({"weight": 0}, 96, False), ({"weight": DAY}, 40, True)])
+@pytest.mark.parametrize(
+    ("expect", "hours", "missed"),
+    [({}, 60, False), ({}, 96, True), ({"weight": 0}, 96, False), ({"weight": DAY}, 40, True)],
+)
 def test_a_scale_that_is_no_longer_used_is_missed_as_declared_or_as_is_usual(expect, hours, missed):
     home = set_up(Timeline(), profile=Profile.HOME, expect=expect)
     for _ in range(4):

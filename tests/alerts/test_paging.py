@@ -162,7 +162,9 @@ def test_the_alerts_of_one_episode_escalate_as_one(ward):
     stay(ward, 1.5, hr=170)
     stay(ward, 1.5, hr=170, spo2=80)
     stay(ward, 20, hr=170, spo2=80, sbp=70)
-    assert [change for _, change, _ in ward.pages] == ["raised"] * 3 + ["escalated"] * 4
+    assert [(when // MINUTE, change) for when, change, _ in ward.pages if when > 4 * MINUTE] == [
+        (minute, "escalated") for minute in (5, 10, 15, 20)
+    ]
 
 
 def test_apnoea_pages_though_another_page_awaits_its_answer(ward):
@@ -237,7 +239,10 @@ def test_an_episode_of_long_ago_does_not_stand_in_for_one_that_is_happening(ward
     ward.publish({"ts": ward.ts(-200 * 24 * HOUR), "sbp": 225})
     stay(ward, 0.2)
     stay(ward, 5, **vitals)
-    assert [{alert.kind for alert in call.alerts} - {"news2"} for call in ward.calls][:2] == [{"hypertension"}, {"hypertension", kind}]
+    assert [{alert.kind for alert in call.alerts} - {"news2"} for call in ward.calls][:2] == [
+        {"hypertension"},
+        {"hypertension", kind},
+    ]
 
 
 @pytest.mark.parametrize("event", ["af", "syncope"])

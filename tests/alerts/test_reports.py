@@ -9,7 +9,9 @@ from pulseward.store.commands import Acknowledge
 def test_each_event_alerts_at_once(event):
     timeline = Timeline()
     timeline.publish({"event": event})
-    assert timeline.only("event").priority == ("medium" if event in ("palpitations", "breathless", "af", "afib") else "high")
+    assert timeline.only("event").priority == (
+        "medium" if event in ("palpitations", "breathless", "af", "afib") else "high"
+    )
 
 
 def test_a_repeated_event_is_one_alert_and_another_event_is_news():
@@ -45,5 +47,5 @@ def test_old_events_are_reported_once_as_late():
     old = [{"ts": timeline.ts(-hours * HOUR), "event": "syncope"} for hours in (5, 3)]
     for _ in range(2):
         timeline.publish(old)
-        timeline.pause_after_upload()
+        timeline.send(3, hr=72)
     assert [(alert.late, alert.active) for alert in timeline.alerts("event")] == [(True, False)] * 2

@@ -113,7 +113,7 @@ def test_a_loose_sensor_on_an_unstable_patient_is_one_alert(ward):
     for _ in range(10):
         ward.send(2, hr=200)
         ward.send(12, hr=None)
-    assert ward.changes("silent") == ["raised"]
+    assert (ward.only("silent").priority, [kind for _, _, kind in ward.pages].count("silent")) == ("high", 1)
 
 
 def test_nulls_between_two_measurements_are_no_arrest():
@@ -222,7 +222,7 @@ def test_one_stray_pulse_does_not_switch_off_the_alert_for_its_absence(ward, str
 def test_a_collapse_in_a_backlog_is_high_if_the_pulse_is_still_missing(left_out):
     timeline = Timeline()
     timeline.upload(left_out + 32, (30, {"hr": 72, "resp": 15}), (2, {"hr": 45, "resp": 15}), (left_out, {"resp": 15}))
-    timeline.send(12, resp=15)
+    timeline.send(13, resp=15)
     assert (timeline.only("silent").priority, timeline.pages[-1][2]) == ("high", "silent")
 
 
