@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := .tools/uv/bin/uv
 
-.PHONY: demo stack test faults cluster bench lint install
+.PHONY: demo stack test promises faults cluster bench lint install
 
 demo: install
 	@exec .venv/bin/pulseward demo $(ARGS)
@@ -13,6 +13,9 @@ stack: install
 # More workers than a small machine has cores, since the tests often wait for servers. Idle thread pools would spin.
 test: install
 	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 -m "not cluster" $(ARGS)
+
+promises: install
+	OMP_NUM_THREADS=1 PULSEWARD_TEST_TIMELINES=100000 .venv/bin/pytest -q -n auto --dist load tests/promises $(ARGS)
 
 faults: install
 	PULSEWARD_TEST_LONG=1 .venv/bin/pytest -q tests/faults/test_crashes.py tests/faults/test_outages.py tests/ingest/test_watchdog.py $(ARGS)

@@ -18,12 +18,8 @@ class Priority(StrEnum):
     MEDIUM = "medium"
     HIGH = "high"
 
-    @property
-    def rank(self) -> int:
-        return _RANKS[self]
-
-
-_RANKS = {priority: rank for rank, priority in enumerate(Priority)}
+    def __init__(self, word: str) -> None:
+        self.rank = ("low", "medium", "high").index(word)
 
 
 class Turn(IntEnum):

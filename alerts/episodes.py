@@ -1,8 +1,8 @@
 """One episode, one alert: which alert a finding belongs to, and what it changes there."""
 
 from bisect import bisect_left, insort
-from collections.abc import Iterable
 from hashlib import blake2b
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -10,20 +10,27 @@ from pulseward.alerts.alert import ONE_EPISODE, Alert, Finding, Held, Priority, 
 from pulseward.core.clock import LATEST
 
 
+class Absorbed(NamedTuple):
+    alert: Alert
+    is_worse: bool
+    """Whether the condition is new to the alert, or has gone a step further."""
+    is_back: bool
+    """Whether a high condition has returned."""
+
+
 class Episodes:
     """One patient's alerts of one kind, in order of onset, so that an upload of many episodes finds each quickly."""
 
-    def __init__(self, alerts: Iterable[Alert] = ()) -> None:
+    def __init__(self) -> None:
         self._alerts: dict[str, Alert] = {}
         self._ends: list[tuple[int, str]] = []
-        for alert in alerts:
-            self.put(alert)
 
     def put(self, alert: Alert) -> None:
-        if before := self._alerts.get(alert.id):
-            del self._ends[bisect_left(self._ends, _end(before))]
-        self._alerts[alert.id] = alert
-        insort(self._ends, _end(alert))
+        before, self._alerts[alert.id] = self._alerts.get(alert.id), alert
+        if before is None or before.cleared_ts != alert.cleared_ts:
+            if before:
+                del self._ends[bisect_left(self._ends, _end(before))]
+            insort(self._ends, _end(alert))
 
     def of(self, finding: Finding) -> Alert | None:
         """The earliest that the finding continues or repeats."""
@@ -48,42 +55,32 @@ def new_alert(finding: Finding) -> Alert:
     return Alert(alert_id, finding.patient, kind, priority, "", finding.since, finding.ts, late=finding.late)
 
 
-def absorb(alert: Alert, finding: Finding) -> tuple[Alert, bool, bool]:
-    """The alert with the finding in it; whether that is news; and whether it is only a high condition that is back."""
+def absorb(alert: Alert, finding: Finding) -> Absorbed:
     name, _, priority, direction = finding.condition
-    held, news, is_back = alert.conditions.get(name), False, False
+    held = alert.conditions.get(name)
     if finding.turn is Turn.ENDED:
-        if held is None or held.ended is not None:
-            return alert, False, False
-        held = replace(held, last=max(held.last, finding.last), ended=max(finding.ts, finding.last, alert.raised_ts))
-    else:
-        last, ended = (
-            finding.last or finding.until or finding.ts,
-            finding.until if finding.turn is Turn.PASSED else None,
-        )
-        said = Held(priority, finding.reason, direction, finding.grade, finding.grade, last, ended)
-        if held is None:
-            held, news = said, True
-        else:
-            is_back = priority is Priority.HIGH and held.ended is not None and finding.ts > held.ended
-            news = finding.grade >= (held.grade if ended is None else held.peak) + 1 - 1e-3
-            held = _merged(held, said, is_news=news or is_back)
-        if any(
-            _outranks(other, said) and (other.ended or LATEST) >= finding.since for other in alert.conditions.values()
-        ):
-            news = False
-        alert = replace(
-            alert,
-            priority=max(alert.priority, priority, key=_rank),
-            onset_ts=min(alert.onset_ts, finding.since or finding.ts),
-            raised_ts=min(alert.raised_ts, finding.ts),
-            late=alert.late and finding.late,
-        )
+        if held and held.ended is None:
+            ended = max(finding.ts, finding.last, alert.raised_ts)
+            alert = _with(alert, name, replace(held, last=max(held.last, finding.last), ended=ended))
+        return Absorbed(alert, is_worse=False, is_back=False)
+    last, until = finding.last or finding.until or finding.ts, finding.until or None
+    said = Held(priority, finding.reason, direction, finding.grade, finding.grade, last, until)
+    is_back = bool(held and held.ended and priority is Priority.HIGH and finding.ts > held.ended)
+    is_worse = held is None or finding.grade >= (held.peak if until else held.grade) + 1 - 1e-3
+    others = alert.conditions.values()
+    is_spoken_for = any(_outranks(other, said) and (other.ended or LATEST) >= finding.since for other in others)
+    alert = _with(alert, name, _merged(held, said, is_news=is_worse or is_back) if held else said)
+    alert.priority = priority if priority.rank > alert.priority.rank else alert.priority
+    alert.onset_ts, alert.raised_ts = min(alert.onset_ts, finding.since or finding.ts), min(alert.raised_ts, finding.ts)
+    alert.late &= finding.late
+    return Absorbed(alert, is_worse and not is_spoken_for, is_back)
+
+
+def _with(alert: Alert, name: str, held: Held) -> Alert:
     conditions = alert.conditions | {name: held}
-    ends = [each.ended for each in conditions.values() if each.ended is not None]
-    cleared = max(ends) if len(ends) == len(conditions) else None
-    alert = replace(alert, conditions=conditions, cleared_ts=cleared, reason=_reason(list(conditions.values())))
-    return alert, news or is_back, is_back and not news
+    cleared = max([each.ended or LATEST for each in conditions.values()])
+    reason = _reason(list(conditions.values()))
+    return replace(alert, conditions=conditions, cleared_ts=None if cleared == LATEST else cleared, reason=reason)
 
 
 def _merged(held: Held, said: Held, *, is_news: bool) -> Held:
@@ -109,20 +106,18 @@ def _outranks(graver: Held, milder: Held) -> bool:
 
 def _reason(conditions: list[Held]) -> str:
     """What holds, and then what did. Nothing that a graver condition says as well."""
-    said = [
-        one
-        for one in conditions
-        if not any(_outranks(other, one) and (other.ended is None or one.ended is not None) for other in conditions)
-    ]
-    is_active = any(each.ended is None for each in said)
-    said.sort(key=lambda each: (each.ended is not None, -each.priority.rank))
-    words = {each.reason: "earlier: " * (is_active and each.ended is not None) for each in reversed(said)}
-    return "; ".join(words[reason] + reason for reason in dict.fromkeys(each.reason for each in said))
+    if len(conditions) == 1:
+        return conditions[0].reason
+    said: dict[str, bool] = {}
+    for one in sorted(conditions, key=lambda each: (each.ended is not None, -each.priority.rank)):
+        for other in conditions:
+            if _outranks(other, one) and (other.ended is None or one.ended is not None):
+                break
+        else:
+            said.setdefault(one.reason, one.ended is None)
+    is_active = any(said.values())
+    return "; ".join(["earlier: " * (is_active and not holds) + reason for reason, holds in said.items()])
 
 
 def _end(alert: Alert) -> tuple[int, str]:
     return alert.cleared_ts or LATEST, alert.id
-
-
-def _rank(priority: Priority) -> int:
-    return priority.rank

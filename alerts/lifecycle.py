@@ -54,7 +54,7 @@ class Lifecycle:
         self._unsaved: dict[str, Alert] = {}
 
     def apply(self, findings: Sequence[Finding], wall: Callable[[int], int]) -> None:
-        """The findings are in order of watch time, which `wall` turns into the time on the wall."""
+        """`wall` turns a finding's watch time into the time on the wall."""
         begun = [each for each in findings if each.turn is not Turn.ENDED]
         known: dict[tuple[str, str], Episodes] = defaultdict(Episodes)
         since = min((span(each)[0] for each in begun), default=0)
@@ -163,10 +163,10 @@ class Lifecycle:
         if found is None and finding.turn is Turn.ENDED:
             return
         before = self._unsaved.get(found.id, found) if found else new_alert(finding)
-        alert, is_news, is_back = absorb(before, finding)
+        alert, is_worse, is_back = absorb(before, finding)
         # What comes back while people are being called to it needs no second call.
-        is_told = is_back and alert.page and now - alert.paged_ts <= self.policy.escalate_after
-        if is_news and not is_told and (not found or finding.condition.priority is not Priority.LOW):
+        is_news = is_worse or (is_back and not (alert.page and now - alert.paged_ts <= self.policy.escalate_after))
+        if is_news and (not found or finding.condition.priority is not Priority.LOW):
             alert = _untold(alert, finding.condition.priority)
         if alert == before:
             return

@@ -19,11 +19,7 @@ from pulseward.simulator.ward import Ward
 
 TECHNICAL = ("silent", "device")
 HIGH = {limit.kind: limit for limit in DEFAULT_LIMITS if limit.priority == "high"}
-MILDEST = [
-    limit
-    for limit in DEFAULT_LIMITS
-    if limit.signal in COLUMN and (limit.priority == "medium" or limit.kind == "bradycardia")
-]
+MILDEST = [limit for limit in DEFAULT_LIMITS if limit.signal in COLUMN and limit.priority == "medium"]
 
 
 def beyond(values: "pd.Series[float]", comparison: str, threshold: float) -> "pd.Series[bool]":

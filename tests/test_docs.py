@@ -15,7 +15,7 @@ from pulseward.core.vitals import VITALS
 from pulseward.ingest.explanation import explain
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def allowed(schema):

@@ -98,7 +98,7 @@ def _follow(patients: Records, watched: Floats, evidence: Evidence, until: int) 
 
 @inlined
 def _hear(patient: Record, ts: int, hr: float, timing: Record, abnormal: bool) -> None:
-    unbroken = timing.elapsed <= _CONTINUOUS and patient.heard > 0
+    unbroken = timing.elapsed <= _CONTINUOUS and timing.reach > 0 and patient.heard > 0
     collapsing = unbroken and hr < 60 and hr < 0.7 * patient.usual_hr
     if not np.isnan(hr):
         patient.usual_hr += (hr - patient.usual_hr) * (timing.elapsed / (timing.elapsed + _MEMORY) if unbroken else 1)

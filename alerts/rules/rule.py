@@ -102,10 +102,10 @@ class Rule(ABC, Generic[Shown]):
         return 0
 
     def _finding(self, seen: Seen) -> Finding:
-        patient, condition = self._states.ids[seen.slot], self.conditions[seen.condition]
-        finding = Finding(seen.watch, patient, condition, Turn.ENDED, seen.since, seen.ts, last=seen.last)
-        if not seen.began:
-            return finding
-        joins = min(seen.joins_from, max(seen.since, seen.joins_from) - ONE_EPISODE), seen.ts + ONE_EPISODE
+        watch, slot, index, began, since, ts, last, joins_from, lag = seen[:9]
+        patient, condition = self._states.ids[slot], self.conditions[index]
+        if not began:
+            return Finding(watch, patient, condition, Turn.ENDED, since, ts, last=last)
+        joins = min(joins_from, max(since, joins_from) - ONE_EPISODE), ts + ONE_EPISODE
         reason, grade = self._reason(seen), self._grade(seen)
-        return finding._replace(turn=Turn.BEGAN, reason=reason, late=seen.lag > LATE, grade=grade, joins=joins)
+        return Finding(watch, patient, condition, Turn.BEGAN, since, ts, reason, 0, lag > LATE, grade, last, joins)
