@@ -15,7 +15,7 @@ test: install
 	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 -m "not cluster" $(ARGS)
 
 promises: install
-	OMP_NUM_THREADS=1 PULSEWARD_TEST_TIMELINES=100000 .venv/bin/pytest -q -n auto --dist load tests/promises $(ARGS)
+	OMP_NUM_THREADS=1 PULSEWARD_TEST_TIMELINES=100000 .venv/bin/pytest -q -n logical --dist load tests/promises $(ARGS)
 
 faults: install
 	PULSEWARD_TEST_LONG=1 .venv/bin/pytest -q tests/faults/test_crashes.py tests/faults/test_outages.py tests/ingest/test_watchdog.py $(ARGS)

@@ -253,10 +253,12 @@ _MOMENT = attrgetter("watch", "patient")
 
 def _untold(alert: Alert, priority: Priority) -> Alert:
     """News. What people said or did before was about something else."""
-    unanswered = None if priority is Priority.LOW else Priority.HIGH if alert.unanswered is Priority.HIGH else priority
     unseen = replace(alert, acknowledged_ts=None, acknowledged_by=None, true_alarm=None, muted_until=None)
-    escalation = alert.escalation if alert.unanswered is Priority.HIGH else 0
-    return replace(unseen, revision=alert.revision + 1, unanswered=unanswered, page=None, escalation=escalation)
+    untold = replace(unseen, revision=alert.revision + 1, page=None)
+    if alert.unanswered in (Priority.HIGH, priority) and not alert.muted_until:
+        return untold  # Its call goes on as it was timed.
+    unanswered = Priority.HIGH if alert.unanswered is Priority.HIGH else None if priority is Priority.LOW else priority
+    return replace(untold, unanswered=unanswered, escalation=0, due_ts=None, paging="")
 
 
 def _acknowledged(alert: Alert, by: str, now: int) -> Alert:

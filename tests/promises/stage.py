@@ -119,7 +119,8 @@ def _chosen(run, act):
     if act.verb == "unmute":
         last = run.deeds[-1] if run.deeds else None
         snoozing = last and last.act.verb == "snooze" and act.at < last.act.at + last.act.lasting
-        return run.alerts[last.alert.id] if snoozing else None
+        # News ends a snooze, and the page then offers no Unmute.
+        return alert if snoozing and (alert := run.alerts[last.alert.id]).muted_until else None
     inbox = [alert for alert in run.alerts.values() if alert.active or not alert.acknowledged]
     offered = [alert for alert in inbox if alert.priority != Priority.LOW and act.kind in (None, alert.kind)]
     return offered[-1] if offered else None

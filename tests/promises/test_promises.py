@@ -2,7 +2,7 @@
 
 A long run, shared among the cores:
 
-    PULSEWARD_TEST_TIMELINES=100000 pytest tests/promises -n auto --dist load
+    make promises
 
 One timeline again, by the name and seed in its failure:
 
