@@ -55,7 +55,9 @@ class Alert(BaseModel):
     cleared_ts: Time | None
     acknowledged_ts: Time | None
     acknowledged_by: str | None
-    muted_until: Time | None
+    muted_until: Time | None = Field(description="The later of `snoozed_until` and `paused_until`, while it is open.")
+    snoozed_until: Time | None = Field(description="The end of its own mute, while it is open.")
+    paused_until: Time | None = Field(description="The end of its patient's pause.")
     true_alarm: bool | None
     escalation: int
     delivery: outbox.Reach = Field(description="The best that a page has done which named it as it stands.")
@@ -78,6 +80,9 @@ class Step(BaseModel):
     priority: Priority
     reason: str
     paging: str
+    active: bool
+    snoozed_until: Time | None = Field(description="The end of its own mute, as it was set then.")
+    true_alarm: bool | None
 
 
 class Attempt(BaseModel):
@@ -158,9 +163,7 @@ async def get_alert(context: Ctx, found: TheirAlert) -> Alert:
 async def get_timeline(context: Ctx, found: TheirAlert) -> Page[Step]:
     """What happened to it and who did what, oldest first."""
     steps = await context.read(lambda connection: alerts.timeline(connection, found.alert.id))
-    return Page(
-        items=[Step.model_validate(asdict(step.event.alert) | step.event._asdict() | {"ts": step.ts}) for step in steps]
-    )
+    return Page(items=[_step(step) for step in steps])
 
 
 @router.get("/alerts/{id}/deliveries")
@@ -226,14 +229,22 @@ async def _do(context: Context, user: User, found: alerts.Listed, command: comma
     return alert
 
 
+def _step(step: alerts.Happened) -> Step:
+    alert = step.event.alert
+    more = {"ts": step.ts, "active": alert.active, "snoozed_until": alert.muted_until}
+    return Step.model_validate(asdict(alert) | step.event._asdict() | more)
+
+
 def _shown(connection: Connection, found: Sequence[alerts.Listed]) -> list[dict[str, Any]]:
     reaches, now = outbox.reach(connection, [each.alert for each in found]), clock.now()
-    paused = alerts.paused_until(connection, {each.alert.patient for each in found})
+    pauses = alerts.paused_until(connection, {each.alert.patient for each in found})
+    paused = {patient: until for patient, until in pauses.items() if until > now}
     return [
         asdict(alert)
         | {"patient": None if alert.patient == SYSTEM else alert.patient, "patient_name": name, "bed": bed}
         | {"active": alert.active, "acknowledged": alert.acknowledged, "retracted": alert.withdrawn == "retracted"}
         | {"muted_until": alert.quiet_until(paused.get(alert.patient), now), "delivery": reach}
+        | {"snoozed_until": alert.quiet_until(None, now), "paused_until": paused.get(alert.patient)}
         for (_, alert, name, bed), reach in zip(found, reaches, strict=True)
     ]
 

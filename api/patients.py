@@ -50,6 +50,7 @@ class OpenAlert(BaseModel):
     active: bool
     acknowledged: bool
     muted_until: Time | None
+    snoozed_until: Time | None = Field(description="The end of its own mute, whatever the patient's pause.")
     revision: int
 
 
@@ -168,7 +169,8 @@ def _shown(connection: Connection, found: Sequence[patients.Patient]) -> list[Pa
             "expect": monitoring.expect,
             "last_reading_ts": max(values[COLUMN[name]][1] for name in MEASURED) or None,
             "alerts": [
-                {name: getattr(alert, name) for name in OpenAlert.model_fields}
+                {name: getattr(alert, name) for name in OpenAlert.model_fields.keys() - {"snoozed_until"}}
+                | {"snoozed_until": alert.quiet_until(None, now)}
                 | {"muted_until": alert.quiet_until(patient.paused_until, now)}
                 for alert in open_alerts[patient.id]
             ],
