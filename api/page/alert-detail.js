@@ -1,12 +1,16 @@
-// One alert: its actions, its timeline and its deliveries.
+// One alert: its actions, its patient's other open alerts, its timeline and its deliveries.
 
-import { acknowledgeAllButton, acknowledgeButton, alertTags } from "./alert-list.js";
+import { alertRow, alertTags } from "./alert-list.js";
+import { acknowledgeAllButton, acknowledgeButton, answer, checkSeen, stamper } from "./answers.js";
 import { get, list, send } from "./api.js";
 import { h, show } from "./dom.js";
-import { act, ask, minutesField } from "./forms.js";
-import { badge, empty, facts, tag } from "./parts.js";
+import { act, ask, minutesField, toast } from "./forms.js";
+import { badge, byUrgency, empty, facts, tag } from "./parts.js";
+import { resume } from "./patient-forms.js";
 import { mayAct } from "./session.js";
-import { ago, ahead, bedName, capital, figure, listed, moment, named, whose } from "./words.js";
+import { SteadyList } from "./steady.js";
+import { timeline } from "./timeline.js";
+import { ago, ahead, bedName, capital, course, figure, listed, moment, named, whose } from "./words.js";
 
 const DELIVERY = { not_paged: "Not paged", sending: "Being sent", delivered: "Delivered", reached_nobody: "Reached nobody" };
 
@@ -16,11 +20,14 @@ export function alertDetail(id) {
   let fault = null;
   let sending = false;
 
-  // What grows comes last, so that it never pushes a button or the comment box about.
-  const [head, body] = [h("div"), h("div")];
+  // What grows comes last, so that it never pushes a button about. Only the other alerts are too urgent for that.
+  const [head, othersHead, rows, body] = [h("div"), h("h3"), h("ul.alerts.narrow"), h("div")];
+  const beside = h("div.beside", { hidden: true }, othersHead, rows);
+  const steady = new SteadyList(rows);
+  const stamp = stamper();
   const text = h("input", { "aria-label": "Comment", placeholder: "Add a comment", required: true, maxlength: 1000, autocomplete: "off" });
   const form = h("form.comment", { onsubmit: comment, hidden: true }, text, h("button", "Comment"));
-  const element = h("section.card", { tabindex: -1, "aria-label": "Alert" }, h("a.back", { href: "#/alerts" }, "‹ All alerts"), head, form, body);
+  const element = h("section.card", { tabindex: -1, "aria-label": "Alert" }, h("a.back", { href: "#/alerts" }, "‹ All alerts"), head, beside, form, body);
 
   async function comment(event) {
     event.preventDefault();
@@ -36,10 +43,12 @@ export function alertDetail(id) {
 
   async function load() {
     try {
-      const [alert, timeline, deliveries] = await Promise.all([get(path), list(`${path}/timeline`), list(`${path}/deliveries`)]);
-      const others = alert.patient ? await list("alerts", { patient: alert.patient, acknowledged: false }) : { items: [] };
-      const patient = alert.patient && (await get(`patients/${alert.patient}`));
-      state = { alert, patient, timeline: timeline.items, deliveries: deliveries.items, others: others.items };
+      const [alert, steps, deliveries] = await Promise.all([get(path), list(`${path}/timeline`), list(`${path}/deliveries`)]);
+      const [patient, open] = alert.patient
+        ? await Promise.all([get(`patients/${alert.patient}`), list("alerts", { patient: alert.patient, open: true })])
+        : [null, { items: [] }];
+      const others = byUrgency(open.items.filter((other) => other.id !== id));
+      state = { alert, patient, others, steps: steps.items, deliveries: deliveries.items };
     } catch (error) {
       if (!error.final) throw error;
       [state, fault] = [null, error.message];
@@ -48,37 +57,64 @@ export function alertDetail(id) {
 
   function draw() {
     form.hidden = !state || !mayAct();
-    show(head, state ? heading(state) : empty(fault ?? "Loading…"));
+    const [alert, ...others] = state ? stamp([state.alert, ...steady.arrange(state.others)]) : [];
+    show(head, state ? heading(alert, others, state.patient) : empty(fault ?? "Loading…"));
+    beside.hidden = !others.length;
+    show(othersHead, state && `This patient's other open alerts (${state.others.length})`);
+    show(rows, others.map((other) => alertRow(other, { withPatient: false })));
     show(body, state && record(state));
   }
 
-  function heading({ alert, others, patient }) {
-    const verdict = (true_alarm, label) => h("button", {
-      "aria-pressed": alert.true_alarm === true_alarm,
-      onclick: () => act(() => send("POST", `${path}/verdict`, { true_alarm }), `Marked as a ${label.toLowerCase()}`),
-    }, label);
-    const who = listed(whose(alert), bedName(alert.bed));
-    const mute = () => ask({
-      title: `Mute ${named(alert.kind)}`, about: who, fields: [minutesField("For")], submit: "Mute", done: "Muted",
-      note: "Nobody is paged about this kind of alert for this patient, unless it worsens or a new high alert is raised. It stays on this page.",
-      action: (values) => send("POST", `${path}/mute`, values),
-    });
-    return [
-      h("div.line", badge(alert.priority, undefined, alert), h("h2", named(alert.kind))),
-      h("p.subject", alert.patient ? h("a", { href: `#/patients/${alert.patient}` }, who) : who),
-      h("p.why", { class: alert.priority }, capital(alert.reason)),
-      patient && h("p.quiet", vitalsNow(patient)),
-      mayAct() && h("div.actions",
-        acknowledgeButton(alert),
-        alert.patient && acknowledgeAllButton(others, `Acknowledge all (${others.length})`, "Every unacknowledged alert of this patient"),
-        ahead(alert.muted_until) && !patient?.paused_until
-          ? h("button", { onclick: () => act(() => send("DELETE", `${path}/mute`), "Paging resumed") }, "Unmute")
-          : h("button", { "aria-disabled": !alert.active, onclick: () => alert.active && mute() }, "Mute"),
-        h("div.choices", { role: "group", "aria-label": "Verdict" }, verdict(true, "True alarm"), verdict(false, "False alarm"))),
-    ];
-  }
-
   return { element, load, draw };
+}
+
+const subject = (alert) => listed(whose(alert), bedName(alert.bed));
+
+function heading(alert, others, patient) {
+  return [
+    h("div.line.title", badge(alert.priority, undefined, alert), h("h2", named(alert.kind)), alertTags(alert)),
+    h("p.subject", alert.patient ? h("a", { href: `#/patients/${alert.patient}` }, subject(alert)) : subject(alert)),
+    h("p.why", { class: alert.priority },
+      h("span", { "data-reason": alert.id }, capital(alert.reason)),
+      h("small", course(alert))),
+    patient && h("p.quiet", vitalsNow(patient)),
+    mayAct() && h("div.actions",
+      acknowledgeButton(alert),
+      alert.patient && acknowledgeAllButton([alert, ...others]),
+      muteButton(alert),
+      h("div.choices", { role: "group", "aria-label": "Verdict" }, verdictButton(alert, true, "True alarm"), verdictButton(alert, false, "False alarm")),
+      alert.true_alarm !== null && h("button",
+        { key: "withdraw", onclick: () => act(() => send("DELETE", `alerts/${alert.id}/verdict`), "Verdict withdrawn") }, "Withdraw verdict"),
+      ahead(alert.paused_until) && h("button", { key: "resume", onclick: () => resume(patient) }, "End pause")),
+  ];
+}
+
+function verdictButton(alert, true_alarm, label) {
+  const onclick = () => act(() => answer(alert, "verdict", { true_alarm }), `Marked as a ${label.toLowerCase()}`);
+  return h("button", { "aria-pressed": alert.true_alarm === true_alarm, onclick }, label);
+}
+
+function muteButton(alert) {
+  if (ahead(alert.snoozed_until)) {
+    const done = ahead(alert.paused_until) ? `Unmuted. The patient is still paused until ${moment(alert.paused_until)}.` : "Unmuted";
+    return h("button", { onclick: () => act(() => send("DELETE", `alerts/${alert.id}/mute`), done) }, "Unmute");
+  }
+  const isOpen = alert.active || !alert.acknowledged;
+  return h("button", { "aria-disabled": !isOpen, onclick: () => isOpen && mute(alert) }, "Mute");
+}
+
+/** The dialog keeps the alert as it was when it opened. */
+function mute(alert) {
+  try {
+    checkSeen(alert);
+  } catch (news) {
+    return toast(news.message, true);
+  }
+  ask({
+    title: `Mute ${named(alert.kind)}`, about: listed(subject(alert), capital(alert.reason)), fields: [minutesField("For")], submit: "Mute", done: "Muted",
+    note: "Nobody is paged about this alert as it stands. Anything worse, reversed or different still pages, and so does a high condition that comes back.",
+    action: (values) => answer(alert, "mute", values),
+  });
 }
 
 function vitalsNow({ latest }) {
@@ -86,33 +122,21 @@ function vitalsNow({ latest }) {
   return listed(...shown.map(([name, label]) => `${label} ${figure(name, latest[name].value)} (${ago(latest[name].ts)})`));
 }
 
-function record({ alert, timeline, deliveries }) {
+function record({ alert, steps, deliveries }) {
   return [
-    h("div.actions", alertTags(alert)),
     facts([
       ["Began", moment(alert.onset_ts, true)],
       ["Raised", moment(alert.raised_ts, true)],
       ["Cleared", alert.active ? "Still active" : moment(alert.cleared_ts, true)],
       ["Acknowledged", alert.acknowledged ? `by ${alert.acknowledged_by}` : "Not yet"],
-      ["Paging", DELIVERY[alert.delivery]],
+      alert.paging && ["Paging", alert.paging],
+      ["Delivery, as it stands", DELIVERY[alert.delivery]],
     ]),
     h("h3", "Timeline"),
-    h("ol.timeline", timeline.map((step, place) => entry(step, timeline[place - 1]))),
+    timeline(steps),
     h("h3", "Deliveries"),
     deliveries.length ? h("ul.deliveries", deliveries.map(delivery)) : h("p.quiet", "Nothing was sent to a pager, mailbox or webhook."),
   ];
-}
-
-function entry(step, before) {
-  if (step.change === "updated" && !step.note && step.reason === before?.reason) return null;
-  return h("li",
-    h("time", moment(step.ts, true)),
-    h("div",
-      h("strong", named(step.change)),
-      step.by && ` by ${step.by}`,
-      step.priority !== before?.priority && `, ${step.priority} priority`,
-      step.reason !== before?.reason && h("p.quiet", capital(step.reason)),
-      step.note && h("p.typed", step.note)));
 }
 
 function delivery({ destination, status, attempts }) {

@@ -50,9 +50,9 @@ export async function list(path, parameters = {}, most = LARGEST_PAGE) {
   return { items, more: Boolean(cursor) };
 }
 
-export async function send(method, path, body) {
+export async function send(method, path, body, parameters = {}) {
   const json = body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-  const reply = await request(path, {}, { method, signal: AbortSignal.timeout(WRITE_PATIENCE), ...json });
+  const reply = await request(path, parameters, { method, signal: AbortSignal.timeout(WRITE_PATIENCE), ...json });
   return reply.json().catch(() => null);
 }
 

@@ -6,6 +6,11 @@ import { duration, MINUTE } from "./words.js";
 
 let toastTimer;
 
+/** An action would have covered something that the person has not seen. */
+export class News extends Error {}
+
+const failure = (error) => toast(error instanceof News ? error.message : `Not confirmed: ${error.message}`, true);
+
 export function toast(text, failed = false) {
   const holder = document.getElementById("toast");
   holder.replaceChildren(h("p", { class: failed && "failed" }, text));
@@ -19,7 +24,7 @@ export async function act(action, done) {
     await action();
     toast(done);
   } catch (error) {
-    toast(`Not confirmed: ${error.message}`, true);
+    failure(error);
   }
   refresh();
 }
@@ -46,7 +51,10 @@ export function ask({ title, about, note, fields = [], submit = "Save", done = "
       toast(done);
     } catch (error) {
       fault.textContent = error.message;
-      if (!dialog.open) toast(`Not confirmed: ${error.message}`, true);
+      fault.scrollIntoView({ block: "center" });
+      // The news is behind the dialog.
+      if (error instanceof News) dialog.close();
+      if (!dialog.open) failure(error);
     }
     busy = false;
     refresh();

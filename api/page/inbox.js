@@ -2,6 +2,7 @@
 
 import { alertDetail } from "./alert-detail.js";
 import { alertRow, urgentAlerts } from "./alert-list.js";
+import { stamper } from "./answers.js";
 import { list } from "./api.js";
 import { h, show } from "./dom.js";
 import { refresh } from "./live.js";
@@ -19,6 +20,7 @@ export function inboxView(id) {
 
   const [tools, note, rows, foot, side] = [h("div.tools"), h("span.note"), h("ul.alerts"), h("div"), h("div.detail")];
   const steady = new SteadyList(rows);
+  const stamp = stamper();
   const element = h("div.inbox",
     h("div.heading", h("h1", "Alerts"), note),
     h("section.card.flush.listing", { "aria-label": "Alerts" }, tools, rows, foot),
@@ -55,7 +57,7 @@ export function inboxView(id) {
       choices("Priority", [[null, "Any priority"], ...options(PRIORITIES)], query.priority, (priority) => change({ priority })));
     detail?.draw();
     if (!found) return show(foot, empty("Loading…"));
-    const alerts = steady.arrange(found.items);
+    const alerts = stamp(steady.arrange(found.items));
     show(rows, alerts.map((alert) => alertRow(alert, { chosen: alert.id === id })));
     show(note, heldNote(steady));
     show(foot,

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { session } from "./session.js";
-import { NONE, SECOND, age, ago, ahead, duration, figure, lowered, moment, named, percent } from "./words.js";
+import { NONE, PRIORITIES, SECOND, age, ago, ahead, duration, figure, lowered, moment, named, percent } from "./words.js";
 
 export const MARKS = { high: "!!!", medium: "!!", low: "!" };
 const FRESH_FOR = 90 * SECOND;
@@ -39,12 +39,23 @@ export function choices(label, options, chosen, choose) {
   return h("div.choices", { role: "group", "aria-label": label }, options.map(button));
 }
 
+/** By priority; then active before cleared; then unacknowledged first. The API's newest-first breaks ties. */
+export function byUrgency(alerts) {
+  const rank = (alert) => PRIORITIES.indexOf(alert.priority) * 4 + !alert.active * 2 + alert.acknowledged;
+  return [...alerts].sort((one, other) => rank(one) - rank(other));
+}
+
+const untilTag = (text, ts) => ahead(ts) && tag(`${text} until ${moment(ts)}`, "warn");
+
+/** An alert's own mute, and its patient's pause. */
+export const quietTags = (alert) => [untilTag("Muted", alert.snoozed_until), untilTag("Paused", alert.muted_until && alert.paused_until)];
+
 export function patientTags(patient) {
   return [
     patient.discharged_ts && tag(`Discharged ${moment(patient.discharged_ts)}`),
     Boolean(patient.readings_after_discharge) && tag("Readings still arrive", "warn"),
-    ahead(patient.paused_until) && tag(`Paused until ${moment(patient.paused_until)}`, "warn"),
-    !ahead(patient.paused_until) && patient.alerts.some((alert) => alert.active && ahead(alert.muted_until)) && tag("An alert is muted", "warn"),
+    untilTag("Paused", patient.paused_until),
+    patient.alerts.map((alert) => untilTag(`${named(alert.kind)} muted`, alert.snoozed_until)),
   ];
 }
 

@@ -90,7 +90,7 @@ export function pause(patient) {
   });
 }
 
-export const resume = (patient) => act(() => send("DELETE", path(patient, "/mute")), "Paging resumed");
+export const resume = (patient) => act(() => send("DELETE", path(patient, "/mute")), "Pause ended");
 export const admit = (patient) => act(() => send("POST", path(patient, "/admit")), "Admitted");
 
 export function discharge(patient) {

@@ -1,10 +1,11 @@
 // One patient: latest values, open alerts, history and scores.
 
-import { acknowledgeAllButton, alertRow, byUrgency } from "./alert-list.js";
+import { alertRow } from "./alert-list.js";
+import { acknowledgeAllButton, stamper } from "./answers.js";
 import { get, list } from "./api.js";
 import { h, show } from "./dom.js";
 import { historyPanel } from "./history.js";
-import { dataAge, empty, news2, patientTags, probability, reading, sparkline } from "./parts.js";
+import { byUrgency, dataAge, empty, news2, patientTags, probability, reading, sparkline } from "./parts.js";
 import { forecastCard, limitsCard, observationsCard, recordCard, riskCard } from "./patient-cards.js";
 import * as forms from "./patient-forms.js";
 import { mayAct, session } from "./session.js";
@@ -16,8 +17,9 @@ export function patientView(id) {
   let state = null;
   let assessed = { on: null };
 
-  const [head, tiles, alertsHead, rows, cards] = [h("div.identity"), h("div.tiles"), h("div.tools"), h("ul.alerts"), h("div.cards")];
+  const [head, tiles, alertsHead, rows, cards] = [h("div.identity"), h("div.tiles"), h("div.tools"), h("ul.alerts.narrow"), h("div.cards")];
   const steady = new SteadyList(rows);
+  const stamp = stamper();
   const history = historyPanel(id);
   const body = h("div.columns", { hidden: true },
     h("section.card.flush.open-alerts", { "aria-label": "Open alerts" }, alertsHead, rows),
@@ -45,8 +47,8 @@ export function patientView(id) {
     body.hidden = false;
     show(head, identity(patient), actions(patient, limits, history));
     show(tiles, latest(patient));
-    const alerts = steady.arrange(open);
-    show(alertsHead, h("h2", `Open alerts (${open.length})`), acknowledgeAllButton(open, "Acknowledge all"));
+    const alerts = stamp(steady.arrange(open));
+    show(alertsHead, h("h2", `Open alerts (${open.length})`), acknowledgeAllButton(alerts));
     show(rows, alerts.map((alert) => alertRow(alert, { withPatient: false })), !alerts.length && h("li.empty", "No open alerts."));
     show(cards, forecastCard(forecast), riskCard(assessed.risk, patient), observationsCard(patient), recordCard(patient), limitsCard(limits));
     history.update({ patient, limits, alerts: recent });

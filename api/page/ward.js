@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { h, show } from "./dom.js";
 import { live, refresh } from "./live.js";
-import { badge, choices, dataAge, empty, heldNote, news2, patientTags, probability, reading, sparkline } from "./parts.js";
+import { badge, byUrgency, choices, dataAge, empty, heldNote, news2, patientTags, probability, reading, sparkline } from "./parts.js";
 import { enrol } from "./patient-forms.js";
 import { mayAct } from "./session.js";
 import { SteadyList } from "./steady.js";
@@ -100,7 +100,7 @@ function row(patient) {
       h("a", { href }, patient.name || patient.id),
       h("small", listed(bedName(patient.bed), patient.profile === "home" && "Home", patient.name && patient.id, patient.team))),
     h("td.flags", h("div",
-      patient.alerts.slice(0, MOST_BADGES).map((alert) => badge(alert.priority, named(alert.kind), alert)),
+      byUrgency(patient.alerts).slice(0, MOST_BADGES).map((alert) => badge(alert.priority, named(alert.kind), alert)),
       extra > 0 && h("span.tag", `+${extra}`),
       patientTags(patient))),
     traced("HR", "hr"),

@@ -31,6 +31,12 @@ export const ahead = (ts) => Boolean(ts) && Date.parse(ts) > now();
 export const age = (ts) => Math.max(0, now() - new Date(ts));
 export const ago = (ts) => `${duration(age(ts))} ago`;
 
+/** How long an alert has lasted: from its onset until now, or until it last cleared. */
+export function course({ active, onset_ts, cleared_ts }) {
+  if (active) return `Active for ${duration(age(onset_ts))}`;
+  return `Cleared ${ago(cleared_ts)}, lasted ${duration(Math.max(0, Date.parse(cleared_ts) - Date.parse(onset_ts)))}`;
+}
+
 export function percent(share) {
   if (share == null) return NONE;
   return share < 0.01 ? "<1%" : share > 0.99 ? ">99%" : `${Math.round(share * 100)}%`;
