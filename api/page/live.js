@@ -5,12 +5,13 @@ import { get, health } from "./api.js";
 const POLL = 2000;
 const SHORTEST_REST = 300; // A burst of alerts becomes a few requests.
 const LOST_AFTER = 8000;
+const CANDIDATES = 20;
 
 export const live = {
   /** Counts of patients and alerts. */
   ward: null,
-  /** The unacknowledged alert that most needs attention. */
-  gravest: null,
+  /** The one or two alerts for the strip. */
+  gravest: [],
   problems: [],
   /** The service answers, but takes no readings in. */
   interrupted: false,
@@ -70,13 +71,27 @@ async function loadHealth() {
 async function loadWard() {
   const ward = await get("ward");
   skew = Date.parse(ward.now) - Date.now();
-  Object.assign(live, { ward, gravest: ward.unacknowledged ? await gravest() : null });
+  Object.assign(live, { ward, gravest: await gravest(ward) });
 }
 
-async function gravest() {
-  for (const wanted of [{ priority: "high", active: true }, { priority: "medium", active: true }, { priority: "high" }, {}]) {
-    const { items } = await get("alerts", { ...wanted, acknowledged: false, limit: 1 });
-    if (items.length) return items[0];
+/**
+ * The gravest alert that waits for an answer. One that is acknowledged, muted or paused is shown as well if it is graver
+ * still, or as grave and the only one of the two that is active. So neither hides the other.
+ */
+async function gravest(ward) {
+  let answered = null;
+  for (const priority of ["high", "medium", "low"]) {
+    const states = [
+      ward.unacknowledged && ward[priority] && { active: true, acknowledged: false },
+      priority !== "low" && ward[priority] && { active: true, acknowledged: true },
+      ward.unacknowledged && { active: false, acknowledged: false },
+    ];
+    const pages = await Promise.all(states.filter(Boolean).map((state) => get("alerts", { ...state, priority, limit: CANDIDATES })));
+    const alerts = pages.flatMap((page) => page.items);
+    const waiting = alerts.find((alert) => !alert.acknowledged && !alert.muted_until);
+    if (waiting && answered) return [answered, waiting];
+    if (waiting) return [waiting, !waiting.active && alerts.find((alert) => alert.active)].filter(Boolean);
+    answered ??= alerts[0];
   }
-  return null;
+  return answered ? [answered] : [];
 }

@@ -2,10 +2,10 @@
 
 import { h, show } from "./dom.js";
 import { lastHeard, live } from "./live.js";
-import { badge } from "./parts.js";
+import { badge, quietTags } from "./parts.js";
 import { session, signOut } from "./session.js";
 import { allowSound, play, soundBlocked, soundWanted, toggleSound } from "./sound.js";
-import { ago, bedName, capital, count, listed, moment, named, whose } from "./words.js";
+import { ago, bedName, capital, listed, moment, named, whose } from "./words.js";
 
 let section = "ward";
 let warned = null;
@@ -59,15 +59,23 @@ function warning(trouble) {
 }
 
 function strip(waiting) {
-  const alert = live.gravest;
+  const alerts = live.gravest;
   const problems = capital([...live.problems, ...(live.streamBroken ? ["alert sounds are delayed"] : [])].join("; "));
-  return h("div.strip", { class: alert?.active && alert.priority },
-    alert
-      ? h("a.gravest", { key: alert.id, href: `#/alerts/${alert.id}` },
-        badge(alert.priority, named(alert.kind), alert),
-        h("strong", listed(whose(alert), bedName(alert.bed))),
-        h("span.said", !alert.active && "Cleared, not acknowledged: ", capital(alert.reason)))
-      : h("span.said.quiet", live.ward && "No unacknowledged alerts"),
-    waiting > 1 && h("a.others", { href: "#/alerts" }, `${count(waiting - 1, "other")}`),
+  const beyond = (total, is, text) => total > alerts.filter(is).length && h("span", `+${total - alerts.filter(is).length} ${text}`);
+  const others = [
+    beyond(waiting, (alert) => !alert.acknowledged, "unacknowledged"),
+    beyond(live.ward?.high, (alert) => alert.active && alert.priority === "high", "active high"),
+  ];
+  return h("div.strip", { class: alerts[0]?.priority },
+    alerts.length ? h("div.shown", alerts.map(gravest)) : h("span.said.quiet", waiting === 0 && "No unacknowledged alerts"),
+    others.some(Boolean) && h("a.others", { href: "#/alerts" }, others),
     problems && h("span.tag.warn.problems", { title: problems }, problems));
+}
+
+function gravest(alert) {
+  const state = !alert.active ? "Cleared, not acknowledged: " : alert.acknowledged && "Acknowledged, still active: ";
+  return h("a.gravest", { key: alert.id, href: `#/alerts/${alert.id}` },
+    badge(alert.priority, named(alert.kind), alert),
+    h("strong", listed(whose(alert), bedName(alert.bed))),
+    h("span.rest", quietTags(alert), h("span.said", state, capital(alert.reason))));
 }
