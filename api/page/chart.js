@@ -1,10 +1,10 @@
-// One chart: measured and estimated lines with their bands, limit lines and alert marks.
+// One chart: measured and estimated lines with their bands, limit lines, and marks for alerts and exercise.
 
 import { h, show } from "./dom.js";
 import { MARKS } from "./parts.js";
 import { stretches } from "./traces.js";
 import uPlot from "./uPlot.esm.js";
-import { DAY, MINUTE, date, figure, moment, named, time } from "./words.js";
+import { DAY, MINUTE, count, date, figure, moment, named, time } from "./words.js";
 
 const SIGNS = { ">": ">", "<": "<", ">=": "≥", "<=": "≤" };
 
@@ -26,7 +26,7 @@ export class Chart {
     this.#sizes.observe(this.#holder);
   }
 
-  /** `data` is {from, to, every, ts, trace, limits, alerts}. */
+  /** `data` is {from, to, every, ts, trace, limits, alerts, exercise}. */
   show(data) {
     // A bucket is drawn at its middle.
     this.#data = { ...data, xs: data.ts.map((ts) => Math.min(ts + data.every / 2, data.to)) };
@@ -37,7 +37,7 @@ export class Chart {
       this.#plot.setScale("x", { min: data.from, max: data.to });
       this.#plot.setScale("y", this.#range());
     });
-    this.#holder.setAttribute("aria-label", `${this.spec.title}: ${this.#summary()}`);
+    this.#holder.setAttribute("aria-label", `${this.spec.title}: ${this.#summary()}${this.#marks()}`);
     this.#read(this.#plot.cursor.idx);
   }
 
@@ -120,6 +120,7 @@ export class Chart {
     ctx.beginPath();
     ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
     ctx.clip();
+    this.#drawExercise(ctx, bbox, x);
     this.#drawAlerts(ctx, bbox, x);
     const { xs, trace } = this.#data;
     const band = (line, lows, highs, colour) => {
@@ -149,13 +150,32 @@ export class Chart {
     ctx.setLineDash([]);
   }
 
-  #drawAlerts(ctx, box, x) {
+  #drawExercise(ctx, box, x) {
+    const unit = uPlot.pxRatio;
+    ctx.fillStyle = style("exercise");
+    for (const [from, to] of this.#data.exercise) {
+      ctx.fillRect(x(from), box.top + box.height - 5 * unit, Math.max(3 * unit, x(to) - x(from)), 5 * unit);
+    }
+  }
+
+  /** The alerts that reach into the period. */
+  #alerts() {
     const { alerts, from, to } = this.#data;
+    return alerts.filter((alert) => Date.parse(alert.onset_ts) <= to && (alert.active || Date.parse(alert.cleared_ts) >= from));
+  }
+
+  /** For screen readers. */
+  #marks() {
+    const marks = [this.#alerts().length && count(this.#alerts().length, "alert"), this.#data.exercise.length && "inferred exercise"];
+    return marks.filter(Boolean).map((mark) => `; ${mark}`).join("");
+  }
+
+  #drawAlerts(ctx, box, x) {
+    const { from, to } = this.#data;
     const unit = uPlot.pxRatio;
     let taken = Infinity;
-    for (const alert of alerts) {
+    for (const alert of this.#alerts()) {
       const [began, ended] = [Date.parse(alert.onset_ts), alert.active ? to : Date.parse(alert.cleared_ts)];
-      if (began > to || ended < from) continue;
       const width = Math.max(3 * unit, x(Math.min(ended, to)) - x(Math.max(began, from)));
       const left = Math.min(x(Math.max(began, from)), box.left + box.width - width);
       Object.assign(ctx, { fillStyle: style(alert.priority), globalAlpha: 0.13 });

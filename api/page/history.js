@@ -4,9 +4,9 @@ import { get } from "./api.js";
 import { Chart } from "./chart.js";
 import { h, show } from "./dom.js";
 import { now } from "./live.js";
-import { ABOUT, choices } from "./parts.js";
+import { ABOUT, choices, highBeside } from "./parts.js";
 import { session } from "./session.js";
-import { trace } from "./traces.js";
+import { exercise, trace } from "./traces.js";
 import { DAY, HOUR, MINUTE, SECOND, duration, moment, named } from "./words.js";
 
 const SPANS = [[15 * MINUTE, "15 min"], [HOUR, "1 h"], [4 * HOUR, "4 h"], [DAY, "24 h"], [7 * DAY, "7 d"], [28 * DAY, "4 wk"]];
@@ -25,7 +25,7 @@ const CHARTS = [
   { field: "forecast", unit: "%", leastSpan: 10, height: 96, score: true, factor: 100 },
 ];
 const ESTIMATES = ["hr", "spo2", "resp", "sbp", "dbp", "temp"].flatMap((vital) => [`${vital}_est`, `${vital}_lo`, `${vital}_hi`]);
-const FIELDS = [...CHARTS.map((chart) => chart.field), ...ESTIMATES];
+const FIELDS = [...CHARTS.map((chart) => chart.field), ...ESTIMATES, "exercise"];
 
 export function historyPanel(id) {
   let span = HOUR;
@@ -40,7 +40,10 @@ export function historyPanel(id) {
   const charts = CHARTS.map((spec) =>
     new Chart({ title: named(spec.field), unit: session.vitals[spec.field]?.unit, ...spec }, (from, to) => go(to - from, to)));
   const [tools, caption, plots] = [h("div.tools"), h("p.caption"), h("div.plots", charts.map((chart) => chart.element))];
-  const keys = [["measured", "Measured, with its range"], ["estimated", "Estimated, with its 90% band"], ["limit", "Limit"], ["episode", "Alert"]];
+  const keys = [
+    ["measured", "Measured, with its range"], ["estimated", "Estimated, with its 90% band"], ["limit", "Limit"], ["episode", "Alert"],
+    ["exercise", "Inferred exercise"],
+  ];
   const legend = h("ul.legend", keys.map(([name, text]) => h("li", h(`i.${name}`), text)));
   const element = h("section.card.flush.history", { "aria-label": "History" }, tools, h("div.key", caption, legend), plots);
   plots.addEventListener("mousedown", () => {
@@ -102,15 +105,16 @@ export function historyPanel(id) {
         ...shown,
         ts: table.ts,
         trace: trace(table, field, { factor, stepped, longest: session.vitals[field]?.valid_for ?? HOUR, every: shown.every }),
-        limits: context.limits.filter((limit) => limit.signal === field && limit.kind !== "weight_gain"),
+        limits: context.limits.filter((limit) => limit.signal === field && limit.threshold !== highBeside(limit, context.limits)?.threshold),
+        exercise: field === "hr" ? exercise(table, shown.every) : [],
         // An alert that is about no one vital is marked on the first chart.
-        alerts: context.alerts.filter((alert) => (ABOUT[alert.kind] ?? "hr") === field),
+        alerts: context.alerts.filter((alert) => !alert.retracted && (ABOUT[alert.kind] ?? "hr") === field),
       });
     }
   }
 
   function update(latest) {
-    const marks = ({ limits, alerts }) => JSON.stringify([limits, alerts.map((alert) => [alert.id, alert.priority, alert.active])]);
+    const marks = ({ limits, alerts }) => JSON.stringify([limits, alerts.map((alert) => [alert.id, alert.priority, alert.onset_ts, alert.cleared_ts, alert.retracted])]);
     const changed = context && marks(context) !== marks(latest);
     if (!context) drawTools();
     context = latest;

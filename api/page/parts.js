@@ -59,6 +59,9 @@ export function patientTags(patient) {
   ];
 }
 
+/** The high limit on the same side as a medium one. A medium limit that lies at it adds nothing. */
+export const highBeside = (limit, limits) => limits.find((other) => other !== limit && other.name === limit.name.replace(/medium$/, "high"));
+
 /** The priority of the active alert about this vital or score, if there is one. */
 export const alarmOn = (patient, name) => patient.alerts.find((alert) => alert.active && ABOUT[alert.kind] === name)?.priority;
 
@@ -75,12 +78,11 @@ export function reading(patient, vital) {
     old && h("small", duration(age(latest.ts)), h("span.ago", " ago"), expired && h("span.unseen", ", expired")));
 }
 
-const newest = (patient) => Math.max(...Object.values(patient.latest).map(({ ts }) => Date.parse(ts)));
-const quiet = (patient) => age(newest(patient)) > FRESH_FOR;
+const quiet = (patient) => !patient.last_reading_ts || age(patient.last_reading_ts) > FRESH_FOR;
 
 export function dataAge(patient) {
-  if (newest(patient) < 0) return h("span.age", "No readings");
-  return h("span.age", { class: quiet(patient) && "old" }, ago(newest(patient)));
+  if (!patient.last_reading_ts) return h("span.age", "No readings");
+  return h("span.age", { class: quiet(patient) && "old" }, ago(patient.last_reading_ts));
 }
 
 export function news2(patient) {

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { card, facts, tag } from "./parts.js";
-import { limitName } from "./patient-forms.js";
+import { limitDefault, limitName } from "./patient-forms.js";
 import { session } from "./session.js";
 import { age, ago, capital, lowered, named, percent } from "./words.js";
 
@@ -67,6 +67,6 @@ export function recordCard({ clinical, cuff_bp }) {
 
 export function limitsCard(limits) {
   const own = limits.filter((limit) => limit.overridden);
-  const pair = (limit) => [[limitName(limit), " ", h("small", `${limit.priority} priority`)], [limit.threshold, h("small", ` default ${limit.default}`)]];
+  const pair = (limit) => [[limitName(limit), " ", h("small", `${limit.priority} priority`)], [limit.threshold, h("small", ` default ${limitDefault(limit, limits)}`)]];
   return card("Own limits", own.length ? facts(own.map(pair)) : h("p.quiet", "None. All limits follow the profile."));
 }

@@ -2,6 +2,7 @@
 
 import { download, list, send } from "./api.js";
 import { act, ask, minutesField, timeField, toast } from "./forms.js";
+import { highBeside } from "./parts.js";
 import { session } from "./session.js";
 import { bedName, listed, named } from "./words.js";
 
@@ -57,17 +58,22 @@ export function editRecord(patient) {
   });
 }
 
-export const limitName = (limit) => `${named(limit.signal)} ${COMPARISONS[limit.comparison]}`;
+export const limitName = (limit) => `${named(limit.signal)}${limit.kind === "weight_gain" ? ", kg," : ""} ${COMPARISONS[limit.comparison]}`;
+export const limitDefault = (limit, limits) => (limit.default === highBeside(limit, limits)?.default ? "none" : limit.default);
 
 export function editLimits(patient, limits) {
   const fields = limits.map((limit) => ({
     name: limit.name, label: limitName(limit), hint: `· ${limit.priority} priority`, type: "number", step: "any",
-    value: limit.overridden ? limit.threshold : null, placeholder: `${limit.default} (default)`,
+    value: limit.overridden ? limit.threshold : null, placeholder: `${limitDefault(limit, limits)} (default)`,
   }));
+  const inWords = (error) => {
+    for (const limit of limits) error.message = error.message.replaceAll(limit.name, `“${limitName(limit)}” (${limit.priority})`);
+    throw error;
+  };
   ask({
     title: "Alert limits", about: about(patient), fields,
-    note: "An empty field follows the profile. Consciousness counts A, C, V, P, U from 0.",
-    action: (_, changes) => nonEmpty(changes) && send("PATCH", path(patient, "/limits"), changes),
+    note: "An empty field follows the profile. Exercise never lifts a limit that you set here. Consciousness counts A, C, V, P, U from 0.",
+    action: (_, changes) => nonEmpty(changes) && send("PATCH", path(patient, "/limits"), changes).catch(inWords),
   });
 }
 

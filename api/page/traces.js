@@ -3,6 +3,7 @@
 const NEIGHBOURS = 4;
 const LATE = 1.5;
 const STEP_HOLDS = 90_000; // A stepped score is stored when it changes, and once a minute besides.
+const EXERCISE_HOLDS = 90_000; // It is inferred only from readings at most a minute apart.
 
 /** One field's lines. A bucket that holds a measurement shows no estimate. */
 export function trace(table, field, { factor = 1, stepped = false, longest, every }) {
@@ -36,6 +37,16 @@ function joined(ts, values, others, longest, shortest) {
     if (pause <= shortest || (around.length > 1 && pause <= LATE * usual)) line.fill(undefined, first, last);
   });
   return line;
+}
+
+/** The periods of inferred exercise, each as [from, to]. */
+export function exercise(table, every) {
+  const periods = [];
+  for (const ts of table.ts.filter((_, row) => table.exercise[row])) {
+    if (ts - periods.at(-1)?.[1] <= EXERCISE_HOLDS) periods.at(-1)[1] = ts + every;
+    else periods.push([ts, ts + every]);
+  }
+  return periods;
 }
 
 /** The rows of each unbroken stretch of a line. */

@@ -13,6 +13,8 @@ const NAMES = {
   hr: "Heart rate", spo2: "SpO₂", resp: "Respiration", sbp: "Systolic pressure", dbp: "Diastolic pressure",
   temp: "Temperature", acvpu: "Consciousness", news2: "NEWS2", news2_part: "NEWS2, one parameter",
   cad_risk: "CAD risk", silent: "No signal", event: "Reported event", af: "Atrial fibrillation",
+  vt: "Ventricular tachycardia", vf: "Ventricular fibrillation", icd_shock: "Defibrillator shock",
+  weight_gain_3d: "Weight gained in 3 days", weight_gain_7d: "Weight gained in 7 days",
   resting_bp: "Resting pressure", resting_ecg: "Resting ECG", exercise_max_hr: "Peak exercise rate",
   st_depression: "ST depression", st_slope: "ST slope", st_t_abnormality: "ST-T abnormality",
   lv_hypertrophy: "LV hypertrophy", non_anginal: "Non-anginal", judged: "Verdict", true: "Yes", false: "No",
