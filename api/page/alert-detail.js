@@ -5,7 +5,7 @@ import { acknowledgeAllButton, acknowledgeButton, answer, checkSeen, stamper } f
 import { get, list, send } from "./api.js";
 import { h, show } from "./dom.js";
 import { act, ask, minutesField, toast } from "./forms.js";
-import { badge, byUrgency, empty, facts, tag } from "./parts.js";
+import { badge, byUrgency, empty, facts, quietTags, tag } from "./parts.js";
 import { resume } from "./patient-forms.js";
 import { mayAct } from "./session.js";
 import { SteadyList } from "./steady.js";
@@ -72,7 +72,7 @@ const subject = (alert) => listed(whose(alert), bedName(alert.bed));
 
 function heading(alert, others, patient) {
   return [
-    h("div.line.title", badge(alert.priority, undefined, alert), h("h2", named(alert.kind)), alertTags(alert)),
+    h("div.line.title", badge(alert.priority, undefined, alert), h("h2", named(alert.kind)), quietTags(alert)),
     h("p.subject", alert.patient ? h("a", { href: `#/patients/${alert.patient}` }, subject(alert)) : subject(alert)),
     h("p.why", { class: alert.priority },
       h("span", { "data-reason": alert.id }, capital(alert.reason)),
@@ -124,6 +124,7 @@ function vitalsNow({ latest }) {
 
 function record({ alert, steps, deliveries }) {
   return [
+    h("div.actions", alertTags(alert)),
     facts([
       ["Began", moment(alert.onset_ts, true)],
       ["Raised", moment(alert.raised_ts, true)],

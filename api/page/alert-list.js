@@ -16,7 +16,6 @@ export async function urgentAlerts(parameters, most, priorities = PRIORITIES) {
 
 export function alertTags(alert) {
   return [
-    quietTags(alert),
     alert.delivery === "reached_nobody" && tag("Reached nobody", "bad"),
     alert.escalation > 0 && tag(`Escalated, step ${alert.escalation}`, "warn"),
     alert.late && tag("Reported late"),
@@ -34,6 +33,6 @@ export function alertRow(alert, { withPatient = true, chosen = false } = {}) {
         h("strong", named(alert.kind)),
         withPatient && h("span.who", listed(whose(alert), bedName(alert.bed)))),
       h("div.reason", { title: alert.reason, "data-reason": alert.id }, capital(alert.reason)),
-      h("div.line.state", h("small", alert.gone ? "No longer in this list" : state), alertTags(alert))),
+      h("div.line.state", h("small", alert.gone ? "No longer in this list" : state), quietTags(alert), alertTags(alert))),
     !alert.gone && acknowledgeButton(alert));
 }

@@ -8,13 +8,14 @@ import { count, named, whose } from "./words.js";
 
 const TIME_TO_READ = 1000;
 
-/** Gives a function that adds `shownAt` to the alerts about to be drawn: when each appeared, or last had news. */
+/** Gives a function that adds `shownAt` to the alerts about to be drawn: when each appeared, came back or last had news. */
 export function stamper() {
   let before = null;
   return (alerts) => {
     // The first ones come together with their buttons, so no click can be on its way yet.
     const at = before ? performance.now() : -Infinity;
-    const stamp = (alert, old) => ({ ...alert, shownAt: old?.revision === alert.revision ? old.shownAt : at });
+    const same = (alert, old) => old?.revision === alert.revision && (old.active || !alert.active);
+    const stamp = (alert, old) => ({ ...alert, shownAt: same(alert, old) ? old.shownAt : at });
     before = new Map(alerts.map((alert) => [alert.id, stamp(alert, before?.get(alert.id))]));
     return [...before.values()];
   };

@@ -47,8 +47,11 @@ export function byUrgency(alerts) {
 
 const untilTag = (text, ts) => ahead(ts) && tag(`${text} until ${moment(ts)}`, "warn");
 
-/** An alert's own mute, and its patient's pause. */
-export const quietTags = (alert) => [untilTag("Muted", alert.snoozed_until), untilTag("Paused", alert.muted_until && alert.paused_until)];
+/** An alert's own mute, and its patient's pause. The one that ends later comes first, in case there is room for only one. */
+export function quietTags({ muted_until, snoozed_until, paused_until }) {
+  const tags = muted_until ? [untilTag("Muted", snoozed_until), untilTag("Paused", paused_until)] : [];
+  return muted_until === snoozed_until ? tags : tags.reverse();
+}
 
 export function patientTags(patient) {
   return [

@@ -29,7 +29,7 @@ function entry(step, before, after) {
 }
 
 function title(step, before) {
-  if (!before) return named(step.change);
+  if (!before) return step.active ? named(step.change) : `${named(step.change)}, already over`;
   if (step.active && !before.active) return step.priority === before.priority ? "Came back" : "Came back worse";
   if (!step.active && before.active && step.change !== "cleared") return `${named(step.change)}, then cleared`;
   // A step without `paging` is from an older version, which did not tell a mute from a pause or from their end.
