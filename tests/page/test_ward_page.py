@@ -88,6 +88,19 @@ def report(ward, patient, event="chest_pain"):
     return eventually(lambda: ward.alerts(patient=patient, kind="event")[0]["id"])
 
 
+def racing(ward, patient, hr=150):
+    """The id of the high alert that a fast pulse raises."""
+    start = now()
+    ward.publish((f"{patient}/vitals", [{"ts": start - age * 1000, "hr": hr} for age in range(12, -1, -1)]))
+    return eventually(lambda: ward.alerts(patient=patient, kind="tachycardia")[0]["id"])
+
+
+def own_view(ward, signed_in, view, *patients, **options):
+    """The page of a viewer who sees only these patients."""
+    user = {"name": f"sees-{patients[0]}", "role": "viewer", "patients": patients}
+    return signed_in(view, ward.post("users", user).json()["token"], **options)
+
+
 def test_from_the_demos_link_an_alert_arrives_and_its_acknowledgement_shows_in_a_second_window(window):
     with subprocess.Popen([PULSEWARD, "demo", "--port", "0", "--patients", "3"], stdout=subprocess.PIPE) as demo:
         try:
@@ -201,7 +214,7 @@ def test_a_physician_edits_pauses_exports_retracts_and_discharges(ward, signed_i
     fill_in("Pause", reason="In the catheter laboratory")
     for shown in ("Bed 7", "NEWS2 scale 2", "90% range", "120 default 130", "disease ruled out", "Paused until"):
         expect(page.locator("main")).to_contain_text(shown)
-    button(page, "Resume").click()
+    button(page, "End pause").click()
     expect(button(page, "Pause")).to_be_visible()
     with page.expect_download() as download:
         fill_in("Export CSV")
@@ -210,6 +223,118 @@ def test_a_physician_edits_pauses_exports_retracts_and_discharges(ward, signed_i
     eventually(lambda: len(ward.get("patients/edited/series", fields="hr")["ts"]) < 11)
     fill_in("Discharge")
     expect(button(page, "Admit")).to_be_visible()
+
+
+def test_acknowledge_all_answers_only_the_alerts_that_a_phone_has_shown(ward, signed_in):
+    opened, beside = racing(ward, "several"), report(ward, "several")
+    page = signed_in(f"alerts/{opened}", **PHONE)
+    other, toast = page.locator(f".beside [data-reason='{beside}']"), page.locator("#toast")
+    expect(other).to_have_text("Chest pain reported")
+    expect(other).to_be_in_viewport(ratio=1)
+    expect(page.locator(".why")).to_contain_text(re.compile(r"Active for \d+ s"))
+
+    page.set_viewport_size({"width": 360, "height": int(other.bounding_box()["y"])})
+    button(page, "Acknowledge all").click()
+    expect(toast).to_have_text("Acknowledged 1 of 2. Not on the screen: 1 alert.")
+    page.set_viewport_size(PHONE["viewport"])
+
+    # With the page's stopwatch halted, the news stays an instant old.
+    page.evaluate("() => { const at = performance.now(); performance.now = () => window.later ? at + 2000 : at; }")
+    report(ward, "several", "vt")
+    expect(other).to_contain_text("Ventricular tachycardia")
+    button(page, "Acknowledge all").click()
+    expect(toast).to_contain_text("Acknowledged 0 of 1. There is news on Reported event")
+    assert not ward.get(f"alerts/{beside}")["acknowledged"]
+    page.evaluate("window.later = true")
+    button(page, "Acknowledge all").click()
+    expect(toast).to_have_text("Acknowledged 1 for several")
+
+
+def test_news_behind_a_dialog_refuses_its_mute_and_ends_a_verdict(ward, signed_in):
+    alert = report(ward, "worse", "palpitations")
+    page = signed_in(f"alerts/{alert}")
+    button(page, "True alarm").click()
+    button(page, "Withdraw verdict").click()
+    expect(page.locator(".timeline")).to_contain_text("verdict withdrawn")
+    button(page, "False alarm").click()
+    expect(button(page, "False alarm")).to_have_attribute("aria-pressed", "true")
+    button(page, "Mute").click()
+    report(ward, "worse", "icd_shock")
+    expect(page.locator(".why")).to_contain_text("Defibrillator shock")
+    with page.expect_response("**/mute?revision=*") as refused:
+        button(page.get_by_role("dialog"), "Mute").click()
+    assert refused.value.status == 409
+    expect(page.locator("#toast")).to_contain_text("There is news on this alert")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(button(page, "False alarm")).to_have_attribute("aria-pressed", "false")
+    expect(page.locator(".timeline")).to_contain_text("This ended the verdict")
+    expect(page.locator(".timeline .paging")).to_have_text(["Called", "Not called: it is acknowledged", "Called"])
+
+
+def test_a_cleared_alert_shows_its_mute_everywhere_and_its_return_on_the_timeline(ward, signed_in):
+    start = now() - 80_000
+
+    def send(hr, since, until):
+        ward.publish(("hushed/vitals", [{"ts": start + second * 1000, "hr": hr} for second in range(since, until)]))
+
+    send(35, 0, 12)
+    send(70, 12, 68)
+    alert = eventually(lambda: ward.alerts(patient="hushed", kind="bradycardia", active=False)[0]["id"])
+    ward.post(f"alerts/{alert}/mute", {"minutes": 30}).raise_for_status()
+    ward.post("patients/hushed/mute", {"minutes": 60}).raise_for_status()
+    page = own_view(ward, signed_in, "", "hushed", **PHONE)
+    for view, holder in (("", "tbody"), ("", ".strip"), ("patients/hushed", ".identity"), ("alerts", ".listing")):
+        go(page, view)
+        for tag in (r"[Mm]uted until .*\d", r"Paused until .*\d"):
+            expect(page.locator(holder).get_by_text(re.compile(tag)).first).to_be_in_viewport(ratio=1)
+
+    page = signed_in(f"alerts/{alert}")
+    button(page, "Unmute").click()
+    expect(page.locator("#toast")).to_contain_text("The patient is still paused")
+    button(page, "End pause").click()
+    expect(page.locator(".title")).not_to_contain_text("until")
+    send(35, 68, 80)
+    steps = ["Raised", "Muted until", "Patient paused", "Unmuted", "Pause ended", "Came back"]
+    expect(page.locator(".timeline strong")).to_contain_text(steps)
+
+
+def test_the_strip_keeps_a_high_alert_in_sight_beside_what_waits_for_an_answer(ward, signed_in):
+    high, medium = report(ward, "grave"), report(ward, "mild", "palpitations")
+    start = now() - 80_000
+    ward.publish(("over/vitals", [{"ts": start + at * 1000, "hr": 35 if at < 12 else 70} for at in range(80)]))
+    over = eventually(lambda: ward.alerts(patient="over", kind="bradycardia", active=False)[0]["id"])
+    page = own_view(ward, signed_in, "", "grave", "mild", "over")
+    shown = page.locator(".strip.high .gravest strong")
+    for answered, then in ((high, ["grave"]), (over, ["over", "grave"]), (medium, ["grave", "mild"])):
+        expect(shown).to_have_text(then)
+        ward.post(f"alerts/{answered}/ack").raise_for_status()
+    expect(shown).to_have_text(["grave"])
+    expect(page.locator(".strip")).to_contain_text("Acknowledged, still active")
+
+
+def test_inferred_exercise_is_marked_and_a_limit_that_adds_nothing_is_neither_drawn_nor_taken(ward, signed_in):
+    ward.post("patients", {"id": "runner", "profile": "home"}).raise_for_status()
+    start = now() - 20 * MINUTE
+    climb = [{"ts": start + at * 5000, "hr": min(150, max(70, 70 + (at - 120) * 2))} for at in range(240)]
+    ward.publish(("runner/vitals", climb))
+    eventually(lambda: any(ward.get("patients/runner/series", fields="exercise")["exercise"]))
+    page = signed_in()
+    page.evaluate("""() => {
+        window.written = [];
+        CanvasRenderingContext2D.prototype.fillText = (text) => written.push(String(text));
+    }""")
+    go(page, "patients/runner")
+    expect(page.get_by_role("img", name=re.compile("Heart rate: .*inferred exercise"))).to_be_visible()
+    assert {text for text in page.evaluate("written") if text.startswith("< 40")} == {"< 40 !!!"}
+
+    button(page, "Limits").click()
+    expect(page.get_by_label("Weight gained in 7 days")).to_have_attribute("placeholder", "2.3 (default)")
+    page.locator("[name='hr.below.medium']").fill("30")
+    button(page, "Save").click()
+    expect(page.locator("dialog .fault")).to_contain_text("beyond “Heart rate below” (high) at 40")
+    page.locator("[name='hr.below.medium']").fill("50")
+    button(page, "Save").click()
+    eventually(lambda: "< 50 !!" in page.evaluate("written"))
 
 
 def test_charts_refetch_as_they_zoom_and_a_pause_in_the_readings_stays_a_gap(ward, signed_in):
@@ -251,9 +376,12 @@ def test_every_view_fits_a_phone_and_a_viewer_is_offered_no_action(ward, signed_
     expect(page.get_by_label("Access token")).to_be_visible()
 
 
-def test_old_numbers_a_lost_connection_and_a_broker_outage_never_look_live(ward, signed_in):
+def test_old_numbers_a_lost_connection_and_a_frozen_broker_never_look_live(ward, signed_in):
     ward.publish(("old/vitals", {"ts": now() - 10 * MINUTE, "hr": 64}), ("fresh/vitals", {"ts": now(), "hr": 65}))
+    ward.publish(("old/vitals", {"ts": now(), "battery": 80}))
+    eventually(lambda: ward.get("patients/old")["latest"]["battery"])
     page = signed_in()
+    expect(row(page, "old").locator(".age")).to_have_text("10 min ago")
     expect(row(page, "old").locator(".reading.old").first).to_have_text("6410 min ago")
     number, strip = row(page, "fresh").locator(".number").first, page.locator(".strip")
     expect(number).to_have_css("text-decoration-line", "none")
@@ -262,12 +390,14 @@ def test_old_numbers_a_lost_connection_and_a_broker_outage_never_look_live(ward,
     expect(strip).to_contain_text("Connection lost")
     expect(number).to_have_css("text-decoration-line", "line-through")
     page.unroute_all()
-    ward.broker.stop()
+    expect(page.locator(".link")).to_have_text("Live")
+    ward.broker.process.send_signal(signal.SIGSTOP)
     try:
-        expect(strip).to_contain_text("Monitoring interrupted")
+        expect(strip).to_contain_text("Monitoring interrupted", timeout=15_000)
+        expect(page.locator(".link")).to_have_text("Not live")
         expect(number).to_have_css("text-decoration-line", "line-through")
     finally:
-        ward.broker.start()
+        ward.broker.process.send_signal(signal.SIGCONT)
     expect(number).to_have_css("text-decoration-line", "none")
 
 
