@@ -88,10 +88,11 @@ def report(ward, patient, event="chest_pain"):
     return eventually(lambda: ward.alerts(patient=patient, kind="event")[0]["id"])
 
 
-def racing(ward, patient, hr=150):
-    """The id of the high alert that a fast pulse raises."""
+def racing(ward, patient):
+    """The id of the high alert that a fast pulse raises. No further reading is due, so no silence joins it."""
+    ward.post("patients", {"id": patient, "expect": {"hr": "1d"}}).raise_for_status()
     start = now()
-    ward.publish((f"{patient}/vitals", [{"ts": start - age * 1000, "hr": hr} for age in range(12, -1, -1)]))
+    ward.publish((f"{patient}/vitals", [{"ts": start - age * 1000, "hr": 150} for age in range(12, -1, -1)]))
     return eventually(lambda: ward.alerts(patient=patient, kind="tachycardia")[0]["id"])
 
 
