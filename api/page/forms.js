@@ -31,7 +31,7 @@ export async function act(action, done) {
 
 /**
  * A field is {name, label, value, hint}, with `options` as [value, text] pairs or else the attributes of an input.
- * `action` gets all the values and those that were changed; an empty field is null.
+ * `action` gets all the values and those that were changed; an empty field is null. With `done` null, nothing is said after.
  */
 export function ask({ title, about, note, fields = [], submit = "Save", done = "Saved", grave = false, action }) {
   const controls = fields.map(control);
@@ -48,7 +48,7 @@ export function ask({ title, about, note, fields = [], submit = "Save", done = "
       const given = values();
       await action(given, Object.fromEntries(Object.entries(given).filter(([name, value]) => value !== first[name])));
       dialog.close();
-      toast(done);
+      if (done) toast(done);
     } catch (error) {
       fault.textContent = error.message;
       fault.scrollIntoView({ block: "center" });

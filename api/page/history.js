@@ -117,6 +117,7 @@ export function historyPanel(id) {
     const marks = ({ limits, alerts }) => JSON.stringify([limits, alerts.map((alert) => [alert.id, alert.priority, alert.onset_ts, alert.cleared_ts, alert.retracted])]);
     const changed = context && marks(context) !== marks(latest);
     if (!context) drawTools();
+    else if (JSON.stringify(context.retractions) !== JSON.stringify(latest.retractions)) renewAt = 0;
     context = latest;
     if (Date.now() >= renewAt) load();
     else if (changed) drawCharts();

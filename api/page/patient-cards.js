@@ -2,9 +2,9 @@
 
 import { h } from "./dom.js";
 import { card, facts, tag } from "./parts.js";
-import { limitDefault, limitName } from "./patient-forms.js";
-import { session } from "./session.js";
-import { age, ago, capital, lowered, named, percent } from "./words.js";
+import { limitDefault, limitName, periodName, undoRetraction } from "./patient-forms.js";
+import { mayAct, session } from "./session.js";
+import { age, ago, capital, count, listed, lowered, moment, named, percent } from "./words.js";
 
 const OBSERVATIONS = ["acvpu", "oxygen", "weight", "active", "worn", "battery", "event"];
 const SMALLEST_EFFECT = 0.005;
@@ -63,6 +63,19 @@ export function recordCard({ clinical, cuff_bp }) {
   const known = Object.keys(session.clinical).filter((name) => clinical[name] != null).map((name) => [named(name), spelled(clinical[name])]);
   if (cuff_bp !== null) known.push(["Resting pressure, by cuff", Math.round(cuff_bp)]);
   return card("Clinical record", known.length ? facts(known) : h("p.quiet", "Nothing has been recorded."));
+}
+
+export function retractionsCard(retractions, patient) {
+  const row = (retraction) => {
+    const { id, reason, by, ts, readings } = retraction;
+    return h("li", { key: id },
+      h("div",
+        h("strong", periodName(retraction)),
+        h("p.quiet", listed(readings !== null && count(readings, "reading"), by && `by ${by}`, ts && moment(ts))),
+        reason && h("p.typed", reason)),
+      mayAct() && h("button", { onclick: () => undoRetraction(patient, retraction) }, "Undo"));
+  };
+  return retractions.length > 0 && card("Retractions", h("ul.retractions", retractions.map(row)));
 }
 
 export function limitsCard(limits) {

@@ -4,7 +4,7 @@ import { download, list, send } from "./api.js";
 import { act, ask, minutesField, timeField, toast } from "./forms.js";
 import { highBeside } from "./parts.js";
 import { session } from "./session.js";
-import { bedName, listed, named } from "./words.js";
+import { bedName, count, listed, moment, named } from "./words.js";
 
 const COMPARISONS = { ">": "above", "<": "below", ">=": "at or above", "<=": "at or below" };
 const REASON = { name: "reason", label: "Reason", required: true, maxlength: 120 };
@@ -109,12 +109,35 @@ export function discharge(patient) {
 
 const periodFields = ({ from, to }) => [timeField("from", "From", from), timeField("to", "To", to)];
 
+export const periodName = ({ from, to }) => `${moment(from, true)} to ${moment(to, true)}`;
+
 export function retract(patient, period) {
   ask({
-    title: "Retract readings", about: about(patient), submit: "Retract", done: "Readings retracted", grave: true,
+    title: "Retract readings", about: about(patient), submit: "Count readings", done: null,
     note: "For readings that were filed under the wrong patient. The period starts as the one on the charts; check it.",
     fields: [...periodFields(period), REASON],
-    action: (values) => send("POST", path(patient, "/retractions"), values),
+    async action(values) {
+      const asking = document.querySelector("dialog");
+      const { readings, alerts } = await send("POST", path(patient, "/retractions"), values, { dry_run: true });
+      if (!readings && !alerts) throw new Error("There are no readings in this period.");
+      if (asking.open) confirmRetraction(patient, values, readings, alerts);
+    },
+  });
+}
+
+function confirmRetraction(patient, values, readings, alerts) {
+  ask({
+    title: `Retract ${count(readings, "reading")}?`, about: about(patient), submit: "Retract", done: "Readings retracted", grave: true,
+    note: `The readings from ${periodName(values)} leave the history, and ${count(alerts, "alert")} will be closed as false. You can undo this.`,
+    action: () => send("POST", path(patient, "/retractions"), values),
+  });
+}
+
+export function undoRetraction(patient, retraction) {
+  ask({
+    title: "Undo the retraction", about: about(patient), submit: "Undo", done: "Retraction undone",
+    note: `The readings from ${periodName(retraction)} return to the history, and their alerts stand again.`,
+    action: () => send("DELETE", path(patient, `/retractions/${retraction.id}`)),
   });
 }
 

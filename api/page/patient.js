@@ -6,7 +6,7 @@ import { get, list } from "./api.js";
 import { h, show } from "./dom.js";
 import { historyPanel } from "./history.js";
 import { byUrgency, dataAge, empty, news2, patientTags, probability, reading, sparkline } from "./parts.js";
-import { forecastCard, limitsCard, observationsCard, recordCard, riskCard } from "./patient-cards.js";
+import { forecastCard, limitsCard, observationsCard, recordCard, retractionsCard, riskCard } from "./patient-cards.js";
 import * as forms from "./patient-forms.js";
 import { mayAct, session } from "./session.js";
 import { SteadyList } from "./steady.js";
@@ -28,30 +28,33 @@ export function patientView(id) {
   const element = h("div.patient", head, tiles, body);
 
   async function load() {
-    const [patient, open, recent, limits, forecast] = await Promise.all([
+    const [patient, open, recent, limits, forecast, retractions] = await Promise.all([
       get(path),
       list("alerts", { patient: id, open: true }),
       list("alerts", { patient: id }, 200),
       get(`${path}/limits`),
       get(`${path}/forecast`),
+      get(`${path}/retractions`),
     ]);
     // The reasons cost the service a few hundred predictions, so they are asked for only when they may have changed.
     const on = JSON.stringify([patient.clinical, patient.scores.cad_risk, patient.cad, Math.floor(Date.now() / MINUTE)]);
     if (on !== assessed.on) assessed = { on, risk: await get(`${path}/risk`) };
-    state = { patient, open: byUrgency(open.items), recent: recent.items, limits: limits.items, forecast };
+    state = { patient, open: byUrgency(open.items), recent: recent.items, limits: limits.items, forecast, retractions: retractions.items };
   }
 
   function draw() {
     if (!state) return show(head, empty("Loading…"));
-    const { patient, open, recent, limits, forecast } = state;
+    const { patient, open, recent, limits, forecast, retractions } = state;
     body.hidden = false;
     show(head, identity(patient), actions(patient, limits, history));
     show(tiles, latest(patient));
     const alerts = stamp(steady.arrange(open));
     show(alertsHead, h("h2", `Open alerts (${open.length})`), acknowledgeAllButton(alerts));
     show(rows, alerts.map((alert) => alertRow(alert, { withPatient: false })), !alerts.length && h("li.empty", "No open alerts."));
-    show(cards, forecastCard(forecast), riskCard(assessed.risk, patient), observationsCard(patient), recordCard(patient), limitsCard(limits));
-    history.update({ patient, limits, alerts: recent });
+    show(cards,
+      forecastCard(forecast), riskCard(assessed.risk, patient), observationsCard(patient), recordCard(patient), limitsCard(limits),
+      retractionsCard(retractions, patient));
+    history.update({ patient, limits, alerts: recent, retractions });
   }
 
   return { element, load, draw, close: history.close };

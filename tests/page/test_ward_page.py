@@ -194,7 +194,7 @@ def test_a_new_alert_sounds_and_does_not_move_the_button_under_the_pointer(ward,
     eventually(lambda: page.evaluate("window.sounded"))
 
 
-def test_a_physician_edits_pauses_exports_retracts_and_discharges(ward, signed_in):
+def test_a_physician_edits_pauses_exports_and_discharges(ward, signed_in):
     ward.publish(("edited/vitals", [CALM | {"ts": now() - age * MINUTE} for age in range(10, -1, -1)]))
     eventually(lambda: ward.get("patients/edited")["latest"]["hr"])
     page = signed_in("patients/edited")
@@ -220,10 +220,29 @@ def test_a_physician_edits_pauses_exports_retracts_and_discharges(ward, signed_i
     with page.expect_download() as download:
         fill_in("Export CSV")
     assert download.value.path().read_text().count(",72.0,") == 11
-    fill_in("Retract", reason="Wrong wristband")
-    eventually(lambda: len(ward.get("patients/edited/series", fields="hr")["ts"]) < 11)
     fill_in("Discharge")
     expect(button(page, "Admit")).to_be_visible()
+
+
+def test_a_retraction_is_counted_first_takes_its_alerts_mark_and_can_be_undone(ward, signed_in):
+    start = now() - 5 * MINUTE
+    ward.publish(("mixed-up/vitals", [{"ts": start + at * 1000, "hr": 35 if at < 12 else 70} for at in range(60)]))
+    alert = eventually(lambda: ward.alerts(patient="mixed-up", kind="bradycardia")[0]["id"])
+    page = signed_in("patients/mixed-up")
+    dialog, chart = page.get_by_role("dialog"), page.locator(".plot").first
+    expect(chart).to_have_attribute("aria-label", re.compile("35 to 70; .* alert"))
+    button(page, "Retract").click()
+    dialog.get_by_label("Reason").fill(MARKUP)
+    button(dialog, "Count readings").click()
+    expect(dialog.get_by_role("heading", name="Retract 60 readings?")).to_be_visible()
+    assert not ward.get(f"alerts/{alert}")["retracted"]
+    button(dialog, "Retract").click()
+    expect(page.locator(".retractions")).to_contain_text(MARKUP)
+    expect(chart).to_have_attribute("aria-label", "Heart rate: nothing measured in this period")
+    button(page, "Undo").click()
+    button(dialog, "Undo").click()
+    expect(chart).to_have_attribute("aria-label", re.compile("35 to 70; .* alert"))
+    expect(page.locator(".retractions")).to_have_count(0)
 
 
 def test_acknowledge_all_answers_only_the_alerts_that_a_phone_has_shown(ward, signed_in):
