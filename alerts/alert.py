@@ -89,7 +89,9 @@ class Alert(msgspec.Struct, gc=False):
     late: bool = False
     conditions: dict[str, Held] = {}
     revision: int = 0
-    """Goes up with each piece of news, which no earlier acknowledgement, mute, verdict or call covers."""
+    """Goes up with each change that a person must see before they can answer it."""
+    news: int = 0
+    """The revision of the latest news, which no earlier call has told."""
     acknowledged_ts: int | None = None
     acknowledged_by: str | None = None
     true_alarm: bool | None = None

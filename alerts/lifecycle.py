@@ -168,10 +168,12 @@ class Lifecycle:
         is_news = is_worse or (is_back and not (alert.page and now - alert.paged_ts <= self.policy.escalate_after))
         if is_news and (not found or finding.condition.priority is not Priority.LOW):
             alert = _untold(alert, finding.condition.priority)
+        elif is_back:
+            alert.revision += 1
         if alert == before:
             return
         change = Change.CLEARED if before.active and not alert.active else Change.UPDATED
-        change = Change.RAISED if not found else Change.WORSENED if alert.revision > before.revision else change
+        change = Change.RAISED if not found else Change.WORSENED if alert.news > before.news else change
         earlier = events.get(alert.id)
         events[alert.id] = AlertEvent(earlier.change if earlier and earlier.change in _NEWS else change, alert)
         self._unsaved[alert.id] = alert
@@ -186,13 +188,17 @@ class Lifecycle:
             if paging.is_overdue(alert, paused, self.policy, now):
                 alerts[alert.id] = replace(_untold(alert, Priority.HIGH), true_alarm=alert.true_alarm)
         decision = paging.decide(list(alerts.values()), paused, self.policy, now, repeats=self._escalates)
+        # Those that only come along with another alert's news are not themselves brought up again.
+        change = Change.UPDATED if any(each.change in _NEWS for each in happened) else decision.change
         for place, alert in enumerate(decision.alerts):
             event, is_named = events.get(alert.id), place < decision.named
             if event and is_named and event.change not in _NEWS:
                 self._record(event._replace(alert=alert))
                 event = None
             if event or is_named or alert != self._unfinished[patient].get(alert.id):
-                event = event or AlertEvent(decision.change if is_named else Change.UPDATED, alert)
+                event = event or AlertEvent(
+                    (change if place else decision.change) if is_named else Change.UPDATED, alert
+                )
                 self._record(event._replace(alert=alert, notify=is_named and not place))
                 if is_named and not place:
                     about = event.change, now, alert.unanswered or alert.priority, alert.escalation
@@ -254,7 +260,7 @@ _MOMENT = attrgetter("watch", "patient")
 def _untold(alert: Alert, priority: Priority) -> Alert:
     """News. What people said or did before was about something else."""
     unseen = replace(alert, acknowledged_ts=None, acknowledged_by=None, true_alarm=None, muted_until=None)
-    untold = replace(unseen, revision=alert.revision + 1, page=None)
+    untold = replace(unseen, revision=alert.revision + 1, news=alert.revision + 1, page=None)
     if alert.unanswered in (Priority.HIGH, priority) and not alert.muted_until:
         return untold  # Its call goes on as it was timed.
     unanswered = Priority.HIGH if alert.unanswered is Priority.HIGH else None if priority is Priority.LOW else priority

@@ -25,8 +25,8 @@ class Mute(NamedTuple):
 
 
 class Why(StrEnum):
-    CALLED = "Called"
-    NAMED = "Called, in one message with a graver alert"
+    CALLED = "Sent for paging"
+    NAMED = "Sent for paging, in one call with another alert"
     LOW = "Not called: a low alert is only shown"
     ANSWERED = "Not called: it is acknowledged"
     OVER = "Not called: it passed before its call was due"

@@ -113,7 +113,7 @@ def enqueue(connection: Connection, calls: Sequence[Call], now: int) -> None:
             }
             sent += [about | state | {"content": page, "due_ts": now} | _addressed(to) for to in chosen]
             reach = Reach.SENDING if chosen else Reach.REACHED_NOBODY
-            named += [about | {"alert_id": each.id, "revision": each.revision, "reach": reach} for each in call.alerts]
+            named += [about | {"alert_id": each.id, "revision": each.news, "reach": reach} for each in call.alerts]
         upsert(connection, mentions, named)
         if sent:
             connection.execute(insert(deliveries), sent)
@@ -155,7 +155,7 @@ def reach(connection: Connection, shown: Collection[Alert]) -> list[Reach]:
     query = select(mentions.c.alert_id, mentions.c.revision, mentions.c.reach).distinct()
     rows = connection.execute(query.where(mentions.c.alert_id.in_({alert.id for alert in shown})))
     best = {(row.alert_id, row.revision): Reach(row.reach) for row in sorted(rows, key=lambda row: _best(row.reach))}
-    return [best.get((alert.id, alert.revision), Reach.NOT_PAGED) for alert in shown]
+    return [best.get((alert.id, alert.news), Reach.NOT_PAGED) for alert in shown]
 
 
 def why_obsolete(connection: Connection, delivery: Delivery, destination: Destination) -> str | None:

@@ -192,6 +192,15 @@ def test_an_answer_to_what_has_since_worsened_is_not_taken(ward, answer):
     assert (ward.only("tachycardia").acknowledged, ward.only("tachycardia").true_alarm) == (False, None)
 
 
+def test_an_answer_to_a_cleared_alert_does_not_cover_its_return(ward):
+    stay(ward, 0.5, hr=150)
+    stay(ward, 1)
+    seen = ward.only("tachycardia")
+    stay(ward, 0.5, hr=150)
+    ward.command(Acknowledge(seen.id, "doctor", seen.revision))
+    assert (seen.active, ward.only("tachycardia").acknowledged, len(ward.calls)) == (False, False, 1)
+
+
 def test_a_verdict_can_be_withdrawn(ward):
     stay(ward, 0.5, hr=150)
     for verdict in (False, None):

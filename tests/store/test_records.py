@@ -207,17 +207,17 @@ def test_delivered_means_that_a_destination_took_a_page_that_named_the_alert_as_
         for step in range(60):
             some, deed = chance.sample(known, chance.randint(1, 2)), chance.choice(["news", "call", "try", "try"])
             if deed == "news":
-                known[known.index(some[0])] = replace(some[0], revision=some[0].revision + 1)
+                known[known.index(some[0])] = replace(some[0], news=some[0].news + 1)
             elif deed == "call":
                 outbox.enqueue(connection, [call(str(step), *some, others=known)], step)
-                named[str(step)] = {(alert.id, alert.revision) for alert in some}
+                named[str(step)] = {(alert.id, alert.news) for alert in some}
             elif claimed := outbox.claim(connection, chance.choice(pagers), step, 1):
                 status = chance.choice([Status.DELIVERED, Status.SENDING, Status.FAILED])
                 outbox.note_attempt(connection, claimed, Attempt(step, ""), status, step + 1)
                 taken |= named[claimed.page] if status is Status.DELIVERED else set()
             for alert, reach in zip(known, outbox.reach(connection, known), strict=True):
-                assert (reach == "delivered") == ((alert.id, alert.revision) in taken)
-                assert (reach != "not_paged") == any((alert.id, alert.revision) in each for each in named.values())
+                assert (reach == "delivered") == ((alert.id, alert.news) in taken)
+                assert (reach != "not_paged") == any((alert.id, alert.news) in each for each in named.values())
     assert taken
 
 

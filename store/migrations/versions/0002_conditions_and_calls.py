@@ -134,7 +134,9 @@ def _converted(alert: dict[str, Any], snooze: Any, repeat: int) -> dict[str, Any
         "page": page,
         "paged_ts": paged_ts,
         "due_ts": due,
-        "paging": "Waits up to 10 minutes to share the patient's next call" if alert["owed"] else "Called" * bool(page),
+        "paging": "Waits up to 10 minutes to share the patient's next call"
+        if alert["owed"]
+        else "Sent for paging" * bool(page),
     }
 
 
