@@ -87,6 +87,12 @@ class States:
         for name in self._tables.keys() - set(but):
             self._tables[name].rows[slots] = 0
 
+    def adopt(self, slot: int, other: "States", theirs: int, prefix: str = "") -> None:
+        """Take one patient's row of each of the other's tables whose name begins so."""
+        for name, table in other._tables.items():
+            if name.startswith(prefix):
+                self._tables[name].rows[slot] = table.rows[theirs]
+
     def remove(self, patient: str) -> None:
         """The slot stays, empty and with no id."""
         slot = self.slot(patient)

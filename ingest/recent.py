@@ -80,6 +80,12 @@ class Recent:
         numbers = _numbers(self._ring, upto, max(self._count - _KEPT, 0) + 1)
         return self._read(numbers, np.full(len(numbers), slot), np.zeros(len(numbers), np.int64))
 
+    def waiting(self, slot: int) -> Ordered:
+        """The patient's readings that have yet to be judged."""
+        first = int(self._patients.rows["first_waiting"][slot])
+        numbers = _numbers(self._ring, self.last_number(slot), first or self._count + 1)
+        return self._read(numbers, np.full(len(numbers), slot), np.zeros(len(numbers), np.int64))
+
     def last_number(self, slot: int) -> int:
         return int(self._patients.rows["last"][slot])
 

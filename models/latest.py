@@ -101,6 +101,18 @@ class Latest:
         rows["value"][slots], rows["ts"][slots], rows["newest"][slots] = latest[..., 0], latest[..., 1], 0
         self._newest.rows["ts"][slots] = latest[..., 1].max(axis=1)
 
+    def pauses(self, slot: int) -> Floats:
+        """The longest usual pause of each vital; 0 if that is unknown."""
+        last = self._last.rows[slot]
+        return np.maximum(last["second"], last["rhythm"], dtype=float)
+
+    def keep_pauses(self, slot: int, other: "Latest", theirs: int) -> None:
+        """Those that the other knows to be longer. The wait between two uploads is not in the readings' own times."""
+        own, known = self._last.rows[slot], other._last.rows[theirs]
+        longer = (known["second"] > self.pauses(slot)) & (self.pauses(slot) > 0)
+        for field in ("longest", "second", "longest_lingers", "second_lingers"):
+            own[field][longer] = known[field][longer]
+
 
 @compiled
 def _place(

@@ -78,6 +78,14 @@ class Forecaster:
             labelled, self._count = self._labelled[: self._count].tolist(), 0
             self._online.learn(Lesson(batch, online, served, bool(label)) for batch, online, served, label in labelled)
 
+    def recall(self, slots: Ints, ts: Ints, placed: Placed, exercising: Flags, learned: Learned) -> None:
+        """Follow one patient's readings that have been learned from already, and make only their last forecast."""
+        followed = self._features.follow(slots, ts, placed, exercising)
+        if len(followed.inputs):
+            patient, (log_odds,) = self._latest.rows[slots[0]], self.model.log_odds(followed.inputs[-1:])
+            patient["risk"], patient["inputs"] = round(learned.served.probability(log_odds), 4), followed.inputs[-1]
+            patient["ts"] = patient["kept"] = placed.now[followed.due][-1]
+
     def latest(self, slots: Ints) -> Records:
         """`risk`, `ts` (0 if there is none) and `inputs`."""
         return self._latest.rows[slots]
