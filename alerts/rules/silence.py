@@ -1,5 +1,7 @@
 """A patient, or one of their vitals, has not been heard for longer than is expected of them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from pulseward.alerts.alert import Condition, Priority
@@ -49,6 +51,37 @@ class Silence(Rule[Arrivals]):
             soonest < np.inf, 1.5 * soonest, np.where(at_home, _AT_HOME, _UNKNOWN)
         )
 
+    def expect_as_before(self, slot: int, times: Floats, pauses: Floats, watch: int) -> list[str]:
+        """Readings were retracted, and these are each vital's last time and usual pause without them.
+
+        Another patient's device must not set the pace. Returns the conditions that held only because it did.
+        """
+        row, times = self._table.rows[slot], times[_COLUMNS]
+        declared, floor = self._setups.expected.rows["every"][slot, _COLUMNS], _AT_HOME if row["at_home"] else _SHORTEST
+        row["pause"] = pauses[_COLUMNS]
+        waits = [
+            wait
+            for ts, every, pause in zip(times, declared, row["pause"], strict=True)
+            if (every or pause) > 0 and times.max() - ts <= (wait := _wait(every, pause, floor))
+        ]
+        due = row["heard"] + min(waits, default=max(_UNKNOWN, floor))
+        unfounded = np.flatnonzero((row["pause"] == 0) & (declared == 0)).tolist()
+        if self.holds(slot, _NO_SIGNAL) and due - max(row["heard_ts"] - times.max(), 0) > watch:
+            unfounded.append(_NO_SIGNAL)
+        if row["no_signal_due"] or _NO_SIGNAL in unfounded:
+            row["no_signal_due"] = max(row["no_signal_due"], due)
+        ended = [self.conditions[index].name for index in unfounded if self.holds(slot, index)]
+        row["on"] &= ~sum(1 << index for index in unfounded)
+        return ended
+
+    def expect_again(self, slot: int, pauses: Floats, ended: Mapping[str, int]) -> list[str]:
+        """Undo `expect_as_before`. `ended` has each condition's time. Returns those that nothing has broken since."""
+        row = self._table.rows[slot]
+        heard = [*row["last"][:_NO_SIGNAL], row["heard_ts"]]
+        again = [index for index, ts in enumerate(heard) if ts <= ended.get(self.conditions[index].name, -1)]
+        row["pause"], row["on"] = pauses[_COLUMNS], row["on"] | sum(1 << index for index in again)
+        return [self.conditions[index].name for index in again]
+
     def _follow(self, evidence: Arrivals, until: int) -> list[Seen]:
         setup = self._setups.expected.rows, self._setups.at_home(evidence.slots)
         return _follow(self._table.rows[: len(self._states)], _COLUMNS, _FLOORS, *setup, evidence, until)
@@ -81,8 +114,7 @@ def _follow(
                 if came or not patient.heard_ts:
                     patient.vital_heard[index], patient.last[index] = watch, ts
                     patient.pause[index] = timing[row, column].pause
-                every = declared or patient.pause[index]
-                wait = max(min(3 * every, 1.5 * every + HOUR), _SHORTEST if declared else floor)
+                every, wait = declared or patient.pause[index], _wait(declared, patient.pause[index], floor)
                 away = watch - patient.vital_heard[index]
                 if every > 0 and away <= wait:
                     patience = min(patience, wait)
@@ -102,6 +134,12 @@ def _follow(
     for slot in range(len(patients)):
         _run_timers(seen, patients[slot], slot, until)
     return seen
+
+
+@compiled
+def _wait(declared: float, pause: float, floor: int) -> float:
+    every = declared or pause
+    return max(min(3 * every, 1.5 * every + HOUR), _SHORTEST if declared else floor)
 
 
 @inlined
