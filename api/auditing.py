@@ -51,6 +51,7 @@ class Auditing:
     async def _note(self, scope: Scope, status: int, body: bytes) -> None:
         state: dict[str, Any] = scope["state"]
         now, action, detail = clock.now(), f"{scope['method']} {scope['path']!a:.200}".replace("'", ""), None
+        action += "?dry_run=true" * state.get("dry_run", False)
         route = scope["route"].path  # With no id filled in, since a patient may be called `risk`.
         if scope["method"] != "GET" and not route.endswith("/risk"):
             if body and not any(part in route for part in _BODY_KEPT_OUT):
