@@ -114,25 +114,47 @@ class Lifecycle:
 
     def retract(
         self, patient: str, since: int, until: int, ended: Collection[str], note: str, by: str, now: int
-    ) -> None:
-        """Close as false what rests on a period's readings alone. `ended` are the conditions that hold no more."""
-        for alert in self._of_patients([patient], since):
-            over = {
-                name: replace(held, ended=now)
-                for name, held in alert.conditions.items()
-                if name in ended and not held.ended
-            }
-            lasts_on = alert.holding.keys() - over.keys() or any(
-                held.last > until for held in alert.conditions.values()
+    ) -> list[Alert]:
+        """Close as false what rests on a period's readings alone. `ended` are the conditions that hold no more.
+
+        Returns the alerts that it has changed, as they were.
+        """
+        theirs = list(self._of_patients([patient], since))
+        false = [alert for alert in theirs if rests_on(alert, since, until, ended)]
+        eased = [alert for alert in theirs if alert.holding.keys() & ended and alert not in false]
+        self._withdraw([replace(alert, true_alarm=False) for alert in false], "retracted", note, by, now)
+        for alert in (self._get(each.id) or each for each in eased):
+            over = {name: replace(alert.conditions[name], ended=now) for name in alert.holding if name in ended}
+            left = replace(alert, conditions=alert.conditions | over)
+            left = left if left.holding else replace(left, cleared_ts=max(now, alert.raised_ts))
+            self._settle(
+                patient, now, AlertEvent(Change.UPDATED if left.active else Change.CLEARED, left, False, by, note)
             )
-            if since <= alert.raised_ts <= until and not lasts_on:
-                self._withdraw([replace(alert, true_alarm=False)], "retracted", note, by, now)
-            elif over:
-                left = replace(alert, conditions=alert.conditions | over)
-                left = left if left.holding else replace(left, cleared_ts=max(now, alert.raised_ts))
-                self._settle(
-                    patient, now, AlertEvent(Change.UPDATED if left.active else Change.CLEARED, left, False, by, note)
+        return [*false, *eased]
+
+    def restore(
+        self, patient: str, were: Iterable[Alert], holding: Collection[str], by: str, now: int, discharged: bool
+    ) -> None:
+        """Undo `retract`, given what it returned. `holding` are the conditions that hold again."""
+        events = []
+        for was in were:
+            if not (alert := self._get(was.id)):
+                continue
+            change, before = Change.UPDATED, alert
+            if alert.withdrawn == "retracted":
+                # To retract was not to answer it, so a call that was under way goes on.
+                change, verdict = Change.JUDGED, alert.true_alarm or was.true_alarm
+                alert = replace(
+                    was, conditions=alert.conditions, cleared_ts=alert.cleared_ts, withdrawn=None, true_alarm=verdict
                 )
+            if again := {name: was.conditions[name] for name in was.holding if name in holding}:
+                alert = replace(alert, conditions=alert.conditions | again, cleared_ts=None)
+            if alert != before:
+                events.append(AlertEvent(change, alert, False, by, "retraction undone"))
+        if discharged:
+            self._withdraw([event.alert for event in events], "discharged", "retraction undone", by, now)
+        else:
+            self._settle(patient, now, *events)
 
     def hand_over(self, patient: str, by: str, now: int) -> None:
         """Other people are on call for the patient, and have not been called to anything yet."""
@@ -255,6 +277,12 @@ class Lifecycle:
 
 
 _MOMENT = attrgetter("watch", "patient")
+
+
+def rests_on(alert: Alert, since: int, until: int, ended: Collection[str]) -> bool:
+    """Whether it has nothing to stand on but a period's readings, without which the conditions `ended` do not hold."""
+    lasts_on = alert.holding.keys() - ended or any(held.last > until for held in alert.conditions.values())
+    return since <= alert.raised_ts <= until and not lasts_on and alert.withdrawn != "retracted"
 
 
 def _untold(alert: Alert, priority: Priority) -> Alert:

@@ -23,6 +23,7 @@ from pulseward.api import (
     privacy,
     problems,
     research,
+    retractions,
     risk,
     series,
 )
@@ -32,7 +33,10 @@ from pulseward.api.context import Context
 from pulseward.api.guard import Guard
 
 _PAGE = Path(__file__).parent / "page"
-_FOR_USERS = (patients, series, exports, care, risk, models, alerts, people, administration, privacy, fhir, research)
+_FOR_USERS = (
+    *(patients, series, exports, care, retractions, risk, models, alerts),
+    *(people, administration, privacy, fhir, research),
+)
 _PROBLEM = {
     "description": "A problem",
     "content": {problems.MEDIA_TYPE: {"schema": problems.Problem.model_json_schema()}},

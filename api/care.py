@@ -1,10 +1,9 @@
-"""What a physician changes about a patient: details, limits, the clinical record, pauses, discharge and retraction."""
+"""What a physician changes about a patient: details, limits, the clinical record, pauses and discharge."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request
-from fastapi.concurrency import run_in_threadpool
 from msgspec.structs import replace
 from pydantic import BaseModel, Field, FiniteFloat, StrictBool
 from sqlalchemy import Connection
@@ -15,10 +14,10 @@ from pulseward.alerts.paging import Mute
 from pulseward.api.access import Clinician, TheirPatient
 from pulseward.api.context import Context, Ctx
 from pulseward.api.patients import Patient, as_changed
-from pulseward.api.shapes import Body, Instant, Interval, Line, Measurement, Note, Page
+from pulseward.api.shapes import Body, Interval, Line, Measurement, Page
 from pulseward.core import clock
 from pulseward.core.clinical import ClinicalRecord
-from pulseward.core.errors import Conflict, UserError
+from pulseward.core.errors import Conflict
 from pulseward.core.profiles import Profile
 from pulseward.core.readings import PATIENT_ID
 from pulseward.core.roles import Role
@@ -65,12 +64,6 @@ class Muting(Body):
 
     def until(self) -> int:
         return clock.now() + round(self.minutes * clock.MINUTE)
-
-
-class Retraction(Body):
-    start: Instant = Field(alias="from")
-    end: Instant = Field(alias="to")
-    reason: Note
 
 
 class Limit(BaseModel):
@@ -178,16 +171,6 @@ async def pause(context: Ctx, user: Clinician, patient: TheirPatient, muting: Mu
 @router.delete("/patients/{id}/mute")
 async def end_pause(context: Ctx, user: Clinician, patient: TheirPatient) -> Patient:
     await context.command(commands.SetMute(Mute(patient.id, None, Priority.HIGH, 0), "pause ended", user.name))
-    return await as_changed(context, user, patient.id)
-
-
-@router.post("/patients/{id}/retractions")
-async def retract(context: Ctx, user: Clinician, patient: TheirPatient, retraction: Retraction) -> Patient:
-    """For readings that were another patient's. They leave the history, and their alerts are closed as false."""
-    if retraction.start > retraction.end:
-        raise UserError("`from` is after `to`")
-    await run_in_threadpool(context.series.check_deletion)
-    await context.command(commands.Retract(patient.id, retraction.start, retraction.end, retraction.reason, user.name))
     return await as_changed(context, user, patient.id)
 
 

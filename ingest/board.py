@@ -31,6 +31,11 @@ class Board:
         self._table.rows["changed"][observed.slots] = True
         placed = observed.placed
         _follow(self._shown.rows, observed.slots, placed.now // TREND_STEP, placed.fresh, observed.news2.copy())
+        for slot, _, _, (_, _, ts, values, news2) in observed.revisions.values():
+            # Unless a later command of the batch has erased the patient.
+            if self._engine.states.ids[slot]:
+                self._shown.rows[slot] = 0
+                _follow(self._shown.rows, np.full(len(ts), slot), ts // TREND_STEP, values, news2)
 
     def hurry(self, patients: Iterable[str], active: Mapping[str, Mapping[str, Alert]]) -> None:
         """These patients' alerts or setup have changed, so their rows go into this very commit."""

@@ -17,8 +17,10 @@ from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.states import States
 from pulseward.core.vitals import COLUMN, VITALS
 from pulseward.ingest.batch import Batch
+from pulseward.ingest.hindsight import Moment
 from pulseward.ingest.judge import Judge
 from pulseward.ingest.recent import Incoming
+from pulseward.ingest.reviser import Reviser, Revision
 from pulseward.ingest.work_ups import WorkUps
 from pulseward.models.cad.model import RiskModel, shipped
 from pulseward.models.cad.site import Site
@@ -30,6 +32,7 @@ from pulseward.models.latest import Latest, Placed
 from pulseward.models.news2 import follow_news2
 from pulseward.store import commands
 from pulseward.store.patients import Outcome, WorkUp
+from pulseward.store.retractions import Retraction, Taken
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,8 @@ class Observed:
     pressures: list[tuple[int, int, float]]
     newest: dict[str, int]
     """For each patient whose readings the batch removes, the time of their newest one until then."""
-    retracted: dict[str, set[str]]
-    """For each patient whose readings it retracts, the conditions that rested on those."""
+    revisions: dict[int, Revision]
+    """What each retraction or undoing did, by its place among the commands."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Result:
     outcomes: list[Outcome] = field(default_factory=list)
     learned: dict[str, object] = field(default_factory=dict)
     """What the online models have learned, by name, where that has changed."""
+    retractions: list[tuple[Retraction, Taken]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class Engine:
         self.work_ups = WorkUps(states, setup.cad_model, setup.work_ups, setup.outcomes, setup.site)
         self.judge = Judge(states, setup.policy)
         self.lifecycle = Lifecycle(history, setup.policy, escalates=setup.escalates)
+        self._reviser = Reviser(states, self.latest, self.forecaster, self.judge)
         self._forecast_labels = -1
         self.set_up()
 
@@ -98,9 +103,16 @@ class Engine:
             self.work_ups.take_pressure(*pressure)
         for update in batch.updates:
             self.work_ups.update(update.patient, update.fields, batch.now, keep_known=update.retained)
-        outcomes = list(filter(None, [self._obey(command, observed, batch.now) for command in batch.commands]))
+        outcomes, retractions = [], []
+        for place, command in enumerate(batch.commands):
+            if isinstance(command, commands.Retract):
+                retractions.append(self._retract(command, observed.revisions[place], observed.newest, batch.now))
+            elif isinstance(command, commands.Restore):
+                self._restore(command, observed.revisions[place], batch.now)
+            elif outcome := self._obey(command, batch.now):
+                outcomes.append(outcome)
         work_ups, learned = self._settle(batch, outcomes)
-        return Result(observed, *self.lifecycle.take_changes(), work_ups, outcomes, learned)
+        return Result(observed, *self.lifecycle.take_changes(), work_ups, outcomes, learned, retractions)
 
     def observe(self, batch: Batch) -> Observed:
         """The part of a step that changes `states`. After a crash it runs again, over the log since the snapshot."""
@@ -116,8 +128,8 @@ class Engine:
         pressures = self.work_ups.follow_cuffs(slots, ts, placed.fresh[:, COLUMN["sbp"]].copy(), exercising)
         removed = (each.patient for each in batch.commands if isinstance(each, commands.Retract | commands.Erase))
         newest = {patient: self._newest(patient) for patient in removed}
-        retracted = self._change_states(batch)
-        return Observed(slots, placed, estimates, news2, forecasts, inferred, findings, pressures, newest, retracted)
+        revisions = self._change_states(batch)
+        return Observed(slots, placed, estimates, news2, forecasts, inferred, findings, pressures, newest, revisions)
 
     def set_up(self) -> None:
         """Also after a snapshot is restored, since the setup is the newer of the two."""
@@ -138,11 +150,11 @@ class Engine:
         incoming = Incoming(slots, ts, readings.values, readings.gaps, device, *when, awaited)
         return self.judge.judge(incoming, outlook, readings.device_names, batch.now, batch.watch_after)
 
-    def _change_states(self, batch: Batch) -> dict[str, set[str]]:
-        when, retracted = (batch.watch_after, batch.now), dict[str, set[str]]()
+    def _change_states(self, batch: Batch) -> dict[int, Revision]:
+        when, revisions = Moment(batch.watch_after, batch.now), {}
         if batch.updates:
             self.judge.expect([update.patient for update in batch.updates], *when)
-        for command in batch.commands:
+        for place, command in enumerate(batch.commands):
             match command:
                 case commands.SetPolicy(policy):
                     self.judge.set_policy(policy, *when)
@@ -151,21 +163,34 @@ class Engine:
                 case commands.Erase(patient):
                     self.judge.erase(patient)
                     self.states.remove(patient)
-                case commands.Retract(patient):
-                    retracted.setdefault(patient, set()).update(self._retract(command))
-        return retracted
+                case commands.Retract():
+                    revisions[place] = self._reviser.retract(command, when)
+                case commands.Restore():
+                    revisions[place] = self._reviser.restore(command, when)
+        return revisions
 
     def _newest(self, patient: str) -> int:
         return int(self.latest.of(self.states.slots([patient]))[0, :, 1].max())
 
-    def _retract(self, command: commands.Retract) -> set[str]:
-        slots = self.states.slots([command.patient])
-        latest = self.latest.of(slots)
-        latest[(command.since <= latest[..., 1]) & (latest[..., 1] <= command.until)] = 0
-        self.latest.put(slots, latest)
-        return self.judge.retract(command.patient, command.since, command.until, latest[0])
+    def _retract(
+        self, command: commands.Retract, revision: Revision, newest: Mapping[str, int], now: int
+    ) -> tuple[Retraction, Taken]:
+        patient, since, note = command.patient, command.since, f"readings retracted: {command.reason}"
+        were = self.lifecycle.retract(patient, since, command.until, revision.conditions, note, command.by, now)
+        self.work_ups.refresh_pressure(patient, now)
+        # The period ends now at the latest, or with the last reading of a fast clock.
+        until, vitals = min(command.until, max(since, now, newest[patient])), revision.vitals
+        count, packed = (None, None) if command.vitals is None else (len(vitals.measured()), vitals.pack())
+        return Retraction(patient, since, until, command.reason, command.by, now, count), Taken(
+            packed, command.scores, were
+        )
 
-    def _obey(self, command: commands.Command, observed: Observed, now: int) -> Outcome | None:
+    def _restore(self, command: commands.Restore, revision: Revision, now: int) -> None:
+        discharged = self.judge.setups.discharged_ts(command.patient) is not None
+        self.lifecycle.restore(command.patient, command.alerts, revision.conditions, command.by, now, discharged)
+        self.work_ups.refresh_pressure(command.patient, now)
+
+    def _obey(self, command: commands.Command, now: int) -> Outcome | None:
         match command:
             case commands.Acknowledge(alert, by, seen):
                 self.lifecycle.acknowledge(alert, seen, by, now)
@@ -181,10 +206,6 @@ class Engine:
                 self.lifecycle.discharge(patient, by, now)
             case commands.SetUp(patient, _, by, handed_over=True) | commands.HandOver(patient, by):
                 self.lifecycle.hand_over(patient, by, now)
-            case commands.Retract(patient, since, until, reason, by):
-                note = f"readings retracted: {reason}"
-                self.lifecycle.retract(patient, since, until, observed.retracted[patient], note, by, now)
-                self.work_ups.refresh_pressure(patient, now)
             case commands.Erase(patient):
                 self.lifecycle.forget(patient)
                 self.work_ups.forget(patient)

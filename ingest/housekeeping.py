@@ -31,6 +31,7 @@ class Housekeeping:
             (retention.trim_history, settings.keep_events_days),
             (retention.trim_alerts, settings.keep_alerts_days),
             (retention.trim_audit, settings.keep_audit_days),
+            (retention.trim_retractions, settings.keep_series_days),
         ):
             while days and not stop.wait(0.02):
                 with self._database.writing() as connection:

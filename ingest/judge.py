@@ -1,7 +1,7 @@
 """Takes a batch to all the rules, and gives what they find."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,21 @@ from pulseward.core.clock import DAY, EARLIEST, LATEST
 from pulseward.core.columns import Floats, Ints, rows_of
 from pulseward.core.states import States
 from pulseward.ingest.examiner import Examiner
-from pulseward.ingest.recent import MOST_AT_ONCE, Incoming, Recent
+from pulseward.ingest.hindsight import Moment, Reexamined
+from pulseward.ingest.recent import MOST_AT_ONCE, Incoming, Ordered, Recent
 from pulseward.ingest.review import Review, Stretch
+from pulseward.store.excerpt import Excerpt
+
+
+class Revised(NamedTuple):
+    """A patient's past after a retraction or its undoing, and what the models make of it."""
+
+    past: Excerpt
+    times: Floats
+    pauses: Floats
+    """Of each vital, its last time and its longest usual pause."""
+    is_warned: bool
+    """Whether the forecast is high."""
 
 
 class Judge:
@@ -64,14 +77,30 @@ class Judge:
         """Start the wait for these patients' readings, unless it is running."""
         self._silence.expect(self._states.slots(patients), watch, now)
 
-    def retract(self, patient: str, since: int, until: int, latest: Floats) -> set[str]:
-        """`latest` is what is left of their values. Returns the conditions whose last sign was among the retracted."""
+    def recent(self, patient: str) -> Excerpt:
+        slot = self._states.slot(patient)
+        return _as_excerpt(self._recent.of(slot, self._recent.last_number(slot)))
+
+    def retract(self, patient: str, since: int, until: int, left: Revised, at: Moment) -> set[str]:
+        """Returns the conditions that rested on the period's readings."""
         slot = self._states.slot(patient)
         self._recent.forget(slot, since, until)
-        self._live.latest.put(np.array([slot]), latest[None])
         for rule in self._live.rules:
             rule.forget(slot, since, until)
-        return self._restart(slot, since, until, [*self._live.rules, self._warning])
+        ended = self._restart(slot, since, until, [*self._live.rules, self._warning])
+        ended -= self._reexamine(slot, left, ended, at)
+        return ended.union(self._silence.expect_as_before(slot, left.times, left.pauses, at.watch))
+
+    def restore(self, patient: str, ended: Mapping[str, int], whole: Revised, at: Moment) -> set[str]:
+        """Of the conditions that a retraction ended, each with its last sign, returns those that hold again."""
+        slot = self._states.slot(patient)
+        conditions = [(rule, index, each) for rule in self._rules for index, each in enumerate(rule.conditions)]
+        # Another alert of the kind may have begun since, which would not know of the condition.
+        busy = {each.kind for rule, index, each in conditions if rule.holds(slot, index)}
+        free = {
+            each.name: ended[each.name] for _, _, each in conditions if each.name in ended and each.kind not in busy
+        }
+        return self._reexamine(slot, whole, free, at).union(self._silence.expect_again(slot, whole.pauses, free))
 
     def erase(self, patient: str) -> None:
         self._recent.forget(self._states.slot(patient), EARLIEST, LATEST)
@@ -91,6 +120,23 @@ class Judge:
 
     def _restart(self, slot: int, since: int, until: int, rules: Sequence[Rule[Any]] = ()) -> set[str]:
         return {name for rule in rules or self._rules for name in rule.drop(slot, since, until)}
+
+    def _reexamine(self, slot: int, revised: Revised, wanted: Collection[str], at: Moment) -> set[str]:
+        """Go on from the revised past, and take up those of the wanted conditions that hold by it. Returns these."""
+        # A reading that waits would pass for a repeat when its turn came.
+        judged = revised.past.without(_as_excerpt(self._recent.waiting(slot)))
+        again = Reexamined(judged, slot, self.setups, at)
+        self._states.adopt(slot, again.states, 0, "examined_")
+        warning = EarlyWarning(again.states, self.setups)
+        warning.resume([(0, each.name) for each in warning.conditions if revised.is_warned])
+        holding = set()
+        for rule, own in zip([*self._live.rules, self._warning], [*again.rules, warning], strict=True):
+            rule.learn_from(slot, own, 0)
+            for index, condition in enumerate(rule.conditions):
+                if condition.name in wanted and own.holds(0, index):
+                    rule.adopt(slot, index, own, 0)
+                    holding.add(condition.name)
+        return holding
 
     def _examine(self, incoming: Incoming, now: int, watch: int) -> Iterator[Finding]:
         readings, upto = self._recent.admit(incoming, now, watch)
@@ -127,3 +173,7 @@ class Judge:
             if ts > (self.setups.discharged_ts(patient) or 0) and self._pointed_out.get(patient) != ts // DAY:
                 self._pointed_out[patient] = ts // DAY
                 yield notices.of_discharged_readings(patient, int(incoming.watch[row]), ts)
+
+
+def _as_excerpt(readings: Ordered) -> Excerpt:
+    return Excerpt.of(readings.ts, np.where(readings.gaps, np.inf, readings.values))

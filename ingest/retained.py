@@ -1,4 +1,4 @@
-"""The broker repeats a retained message at each connection, which must not undo an erasure or a retraction."""
+"""The broker repeats a retained message at each connection, which must not undo an erasure."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ def without_removed(connection: Connection, messages: Sequence[Message], now: in
         if own and len(times := Decoder().decode([message], now).readings.ts):
             return any(((removal.since <= times) & (times <= removal.until)).any() for removal in own)
         # A clinical record has no time that would tell it from the erased one.
-        return any(not removal.keep_copy for removal in own)
+        return bool(own)
 
     return [message for message in messages if not (message.retain and was_removed(message))]
 

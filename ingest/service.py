@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from threading import Event
 from typing import TypeVar
@@ -20,6 +20,7 @@ from pulseward.ingest.outages import Cause, Causes, Outages
 from pulseward.ingest.patience import Patience
 from pulseward.ingest.recovery import recover
 from pulseward.ingest.refusal_share import RefusalShare
+from pulseward.ingest.resent import Resent
 from pulseward.ingest.retained import without_removed
 from pulseward.ingest.roll_call import ANSWER_EVERY, Answer, answer
 from pulseward.ingest.snapshots import Snapshots
@@ -27,7 +28,7 @@ from pulseward.ingest.source import Message, Source
 from pulseward.ingest.watch import Watch
 from pulseward.models.cad.model import RiskModel
 from pulseward.models.forecast.model import ForecastModel
-from pulseward.store import alerts, commands, erasure, marks, outbox, patients, refusals, series
+from pulseward.store import alerts, commands, erasure, marks, outbox, patients, refusals, retractions, series
 from pulseward.store.database import Database
 from pulseward.store.log import Log
 
@@ -37,6 +38,7 @@ _TICK = 0.02
 _STUCK_AFTER = 15
 
 T = TypeVar("T")
+_Revising = commands.Retract | commands.Restore | commands.Erase
 
 
 @dataclass
@@ -63,7 +65,8 @@ class Service:
         self._watch, self._next_poll, self._next_answer = Watch(watch, self._stepped), 0.0, 0.0
         self._answered: dict[Cause, str] = {}
         self._snapshot_now = False
-        """After an erasure, since the log and the last snapshot still hold the patient."""
+        """After an erasure or a retraction, since the log and the last snapshot still hold what has gone."""
+        self._resent = self._read_retractions()
         self._failure: BaseException | None = None
 
     def run(self) -> None:
@@ -98,6 +101,7 @@ class Service:
         posted = [Message(each.topic, each.payload) for each in orders.values() if isinstance(each, commands.Deliver)]
         decoded = self._decoder.decode([*messages, *posted], now)
         self.refusal_share.note(decoded, began)
+        decoded = replace(decoded, readings=self._resent.sift(decoded.readings))
         batch = self._batch(
             now, watch, decoded, [each for each in orders.values() if not isinstance(each, commands.Deliver)]
         )
@@ -134,8 +138,11 @@ class Service:
         logged = any((*inputs, result.observed.findings, result.work_ups, result.events))
         if not (logged or rows or decoded.refusals or command_ids or result.learned):
             return
-        removals = [each.removal for each in batch.commands if isinstance(each, commands.Retract | commands.Erase)]
-        entry = (batch.pack(), series.pack(self._points.points(batch.readings, result), removals)) if logged else None
+        revising = [each for each in batch.commands if isinstance(each, _Revising)]
+        changes = [change for each in revising for change in each.series_changes()]
+        entry = (
+            (batch.pack(), series.pack([*self._points.points(batch.readings, result), *changes])) if logged else None
+        )
 
         def transaction() -> int:
             with self._database.writing() as connection:
@@ -154,14 +161,19 @@ class Service:
                 outbox.enqueue(connection, result.calls, batch.now)
                 patients.save_outcomes(connection, result.outcomes)
                 self._save_besides(connection, decoded, result)
-                for removal in removals:
-                    if not removal.keep_copy:
-                        erasure.erase(connection, removal.patient)
-                        self._snapshot_now = True
-                    erasure.note_removal(connection, removal, max(batch.now, result.observed.newest[removal.patient]))
+                undone = [each.retraction for each in revising if isinstance(each, commands.Restore)]
+                retractions.save(connection, result.retractions, undone)
+                for patient in (each.patient for each in revising if isinstance(each, commands.Erase)):
+                    erasure.erase(connection, patient)
+                    erasure.note_erasure(connection, patient, max(batch.now, result.observed.newest[patient]))
                 return log_id
 
         self._log_id = self.patience.insist(transaction)
+        if revising:
+            self._resent, self._snapshot_now = self._read_retractions(), True
+
+    def _read_retractions(self) -> Resent:
+        return Resent(self._read(retractions.listed), lambda each: self._read(lambda c: retractions.taken_by(c, each)))
 
     def _save_besides(self, connection: Connection, decoded: Decoded, result: Result) -> None:
         for name, learned in result.learned.items():

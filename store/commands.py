@@ -6,13 +6,15 @@ from typing import TypeAlias
 import msgspec
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from pulseward.alerts.alert import SYSTEM
+from pulseward.alerts.alert import SYSTEM, Alert
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.paging import Mute
 from pulseward.core.clinical import Fields
 from pulseward.core.clock import EARLIEST, LATEST
+from pulseward.core.vitals import NAMES
 from pulseward.store import marks
-from pulseward.store.series import Removal
+from pulseward.store.excerpt import Excerpt
+from pulseward.store.series import MEASUREMENTS, RETRACTED, Points, Removal
 from pulseward.store.tables import alerts, commands, patients
 
 
@@ -71,15 +73,48 @@ class HandOver(_Command):
 
 
 class Retract(_Command):
+    """The engine reads no store, so this carries `Excerpt`s of the series. One of the first release has none."""
+
     patient: str
     since: int
     until: int
     reason: str
     by: str
+    past: bytes = b""
+    """What is left of the patient's readings."""
+    vitals: bytes | None = None
+    scores: bytes = b""
 
-    @property
-    def removal(self) -> Removal:
-        return Removal(self.patient, self.since, self.until, keep_copy=True)
+    def series_changes(self) -> list[Points | Removal]:
+        return [Removal(self.patient, self.since, self.until, keep_copy=True)]
+
+
+class Restore(_Command):
+    """Undoes a retraction."""
+
+    patient: str
+    retraction: int
+    since: int
+    until: int
+    by: str
+    past: bytes
+    vitals: bytes
+    scores: bytes
+    alerts: list[Alert]
+    """As they stood before it."""
+    still_retracted: bytes = b""
+    """What other retractions took from the same period."""
+
+    def series_changes(self) -> list[Points | Removal]:
+        changes: list[Points | Removal] = [Removal(self.patient, self.since, self.until, False, only_copies=True)]
+        for measurement, fields, packed in (
+            ("vitals", NAMES, self.vitals),
+            ("scores", MEASUREMENTS["scores"], self.scores),
+            (RETRACTED, NAMES, self.still_retracted),
+        ):
+            if len(rows := Excerpt.unpack(packed, len(fields)).measured()):
+                changes.append(Points.of(measurement, fields, self.patient, rows.ts, rows.values))
+        return changes
 
 
 class UpdateRecord(_Command):
@@ -97,9 +132,8 @@ class RecordOutcome(_Command):
 class Erase(_Command):
     patient: str
 
-    @property
-    def removal(self) -> Removal:
-        return Removal(self.patient, EARLIEST, LATEST, keep_copy=False)
+    def series_changes(self) -> list[Points | Removal]:
+        return [Removal(self.patient, EARLIEST, LATEST, keep_copy=False)]
 
 
 class Deliver(_Command):
@@ -119,6 +153,7 @@ Command: TypeAlias = (
     | SetUp
     | HandOver
     | Retract
+    | Restore
     | UpdateRecord
     | RecordOutcome
     | Erase
@@ -151,6 +186,13 @@ def waiting(connection: Connection, shard: int | None = None) -> dict[int, Comma
 def homeless(connection: Connection) -> set[str]:
     """Patients who have commands waiting but no shard yet."""
     return set(connection.scalars(_HOMELESS))
+
+
+def is_retracting(connection: Connection, patient: str) -> bool:
+    """Whether a retraction, or its undoing, waits. Others who ask must wait for this transaction to end."""
+    connection.execute(select(patients.c.id).where(patients.c.id == patient).with_for_update())
+    theirs = connection.scalars(select(commands.c.command).where(commands.c.patient == patient))
+    return any(isinstance(msgspec.convert(each, Command), Retract | Restore) for each in theirs)
 
 
 def _concerned(connection: Connection, command: Command) -> str:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
-from msgspec.structs import asdict
 from sqlalchemy import Connection, delete, insert, select, update
 
+from pulseward.core.clock import EARLIEST
 from pulseward.store import marks, tables
 from pulseward.store.database import as_struct
 from pulseward.store.series import Removal
@@ -13,6 +13,7 @@ from pulseward.store.series import Removal
 _BY_PATIENT = (
     *(tables.work_ups, tables.outcomes, tables.admissions, tables.alerts, tables.alert_events),
     *(tables.deliveries, tables.mentions, tables.mutes, tables.grants, tables.commands, tables.removals),
+    tables.retractions,
 )
 
 
@@ -30,9 +31,9 @@ def erase(connection: Connection, patient: str) -> None:
     marks.count_on(connection, "outcomes", 1)
 
 
-def note_removal(connection: Connection, removal: Removal, latest: int) -> None:
+def note_erasure(connection: Connection, patient: str, until: int) -> None:
     """The id may be another patient's tomorrow, so the period ends now, or with the last reading of a fast clock."""
-    connection.execute(insert(tables.removals), asdict(removal) | {"until": min(removal.until, latest)})
+    connection.execute(insert(tables.removals).values(patient=patient, since=EARLIEST, until=until, keep_copy=False))
 
 
 def removals(connection: Connection, patients: Collection[str]) -> list[Removal]:

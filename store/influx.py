@@ -61,6 +61,13 @@ class InfluxSeries:
         (rows,) = self._query([f"{_select(columns, measurement, 'patient', start, end)} {tail}"], {"patient": patient})
         return Columns.of(rows, len(columns))
 
+    def read_last(
+        self, measurement: str, patient: str, fields: Sequence[str], start: int, end: int, limit: int
+    ) -> Columns:
+        select = _select([f'"{field}"' for field in fields], measurement, "patient", start, end)
+        (rows,) = self._query([f"{select} ORDER BY time DESC LIMIT {limit:d}"], {"patient": patient})
+        return Columns.of(rows[::-1], len(fields))
+
     def delete(self, measurement: str, patient: str, start: int, end: int) -> None:
         self._query([f"DELETE {_rows(measurement, 'patient', start, end)}"], {"patient": patient})
 

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, delete, select
 
 from pulseward.alerts.delivery import Status
-from pulseward.store.tables import alert_events, alerts, audit, deliveries, mentions, refusals
+from pulseward.store.tables import alert_events, alerts, audit, deliveries, mentions, refusals, retractions
 
 BITE = 2000
 
@@ -34,6 +34,11 @@ def trim_alerts(connection: Connection, before: int) -> int:
 
 def trim_audit(connection: Connection, before: int) -> int:
     return _bite(connection, audit, audit.c.ts < before)
+
+
+def trim_retractions(connection: Connection, before: int) -> int:
+    """They hold readings, which are kept no longer than the series."""
+    return _bite(connection, retractions, retractions.c.until < before)
 
 
 def _of_open_alert() -> ColumnElement[bool]:

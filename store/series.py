@@ -35,6 +35,11 @@ class Points:
     model: str = ""
     """For a score, the version of its model, which is stored beside it as `<field>_model`."""
 
+    @classmethod
+    def of(cls, measurement: str, fields: tuple[str, ...], patient: str, ts: Ints, values: Floats) -> Self:
+        """One patient's, which leave what is stored as it is."""
+        return cls(measurement, fields, [patient], np.zeros(len(ts), np.int64), ts, values, may_repeat=True)
+
     def __len__(self) -> int:
         return len(self.ts)
 
@@ -55,6 +60,11 @@ class Removal(msgspec.Struct, tag=True, frozen=True):
     until: int
     keep_copy: bool
     """Of the measured values, in the measurement `retracted`."""
+    only_copies: bool = False
+
+    @property
+    def measurements(self) -> tuple[str, ...]:
+        return (*([] if self.only_copies else MEASUREMENTS), *([] if self.keep_copy else [RETRACTED]))
 
     def applied_to(self, batches: Iterable[Points]) -> list[Points]:
         """What `remove` does to the store, for points that have yet to reach it."""
@@ -62,7 +72,7 @@ class Removal(msgspec.Struct, tag=True, frozen=True):
         for points in batches:
             theirs = np.array([patient == self.patient for patient in points.patients])[points.who]
             taken = (theirs & (self.since <= points.ts) & (points.ts <= self.until))[:, None]
-            taken &= not (self.keep_copy and points.measurement == RETRACTED)
+            taken &= points.measurement in self.measurements
             left.append(replace(points, values=np.where(taken, np.nan, points.values)))
             if self.keep_copy and points.measurement == "vitals":
                 measured = np.where(taken, points.values[:, : len(NAMES)], np.nan)
@@ -87,7 +97,7 @@ class Columns:
 
 
 class Series(Protocol):
-    """Both methods raise `Unavailable` if the store cannot answer. Periods include `start` and exclude `end`."""
+    """Its methods raise `Unavailable` if the store cannot answer. Periods include `start` and exclude `end`."""
 
     def write(self, batches: Sequence[Points]) -> None:
         """Writing the same points again changes nothing, and fields with one patient and time merge."""
@@ -96,6 +106,11 @@ class Series(Protocol):
         self, measurement: str, patient: str, fields: Sequence[str], start: int, end: int, every: int | None, limit: int
     ) -> Columns:
         """The first `limit` points or, with `every`, buckets. These begin at multiples of their length."""
+
+    def read_last(
+        self, measurement: str, patient: str, fields: Sequence[str], start: int, end: int, limit: int
+    ) -> Columns:
+        """The last `limit` points."""
 
     def delete(self, measurement: str, patient: str, start: int, end: int) -> None: ...
 
@@ -119,9 +134,12 @@ class _Packed(msgspec.Struct, tag="Points"):
     model: str
 
 
-def pack(batches: Sequence[Points], removals: Sequence[Removal] = ()) -> bytes:
-    packed = []
+def pack(batches: Sequence[Points | Removal]) -> bytes:
+    packed: list[_Packed | Removal] = []
     for points in batches:
+        if isinstance(points, Removal):
+            packed.append(points)
+            continue
         who, ts, values = (
             points.who.astype("<i4").tobytes(),
             points.ts.astype("<i8").tobytes(),
@@ -132,7 +150,7 @@ def pack(batches: Sequence[Points], removals: Sequence[Removal] = ()) -> bytes:
                 points.measurement, points.fields, points.patients, who, ts, values, points.may_repeat, points.model
             )
         )
-    return msgspec.msgpack.encode([*packed, *removals])
+    return msgspec.msgpack.encode(packed)
 
 
 def unpack(packed: bytes) -> list[Points | Removal]:
@@ -158,5 +176,5 @@ def remove(series: Series, removal: Removal) -> None:
     while removal.keep_copy and len((found := series.read("vitals", patient, NAMES, start, end, None, 20_000)).ts):
         series.write([Points(RETRACTED, NAMES, [patient], np.zeros(len(found.ts), np.int64), found.ts, found.values)])
         start = int(found.ts[-1]) + 1
-    for measurement in (*MEASUREMENTS, *([] if removal.keep_copy else [RETRACTED])):
+    for measurement in removal.measurements:
         series.delete(measurement, patient, removal.since, end)

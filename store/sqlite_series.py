@@ -58,13 +58,14 @@ class SqliteSeries:
         else:
             columns = list(fields)
             time, tail = "ts", ""
-        query = (
-            f"SELECT {time}, {', '.join(columns)} FROM {measurement} WHERE patient = ? AND ts >= ? AND ts < ?"
-            f" AND coalesce(NULL, {', '.join(fields)}) NOT NULL {tail} ORDER BY 1 LIMIT {limit:d}"
-        )
-        with self._database.reading() as connection:
-            rows = connection.exec_driver_sql(query, (patient, start, end))
-            return Columns.of([tuple(row) for row in rows], len(columns))
+        query = f"{_select([time, *columns], measurement, fields)} {tail} ORDER BY 1 LIMIT {limit:d}"
+        return Columns.of(self._rows(query, patient, start, end), len(columns))
+
+    def read_last(
+        self, measurement: str, patient: str, fields: Sequence[str], start: int, end: int, limit: int
+    ) -> Columns:
+        query = f"{_select(['ts', *fields], measurement, fields)} ORDER BY 1 DESC LIMIT {limit:d}"
+        return Columns.of(self._rows(query, patient, start, end)[::-1], len(fields))
 
     def delete(self, measurement: str, patient: str, start: int, end: int) -> None:
         with self._database.writing() as connection:
@@ -85,3 +86,14 @@ class SqliteSeries:
 
     def close(self) -> None:
         self._database.close()
+
+    def _rows(self, query: str, patient: str, start: int, end: int) -> list[tuple[float | None, ...]]:
+        with self._database.reading() as connection:
+            return [tuple(row) for row in connection.exec_driver_sql(query, (patient, start, end))]
+
+
+def _select(columns: Sequence[str], measurement: str, fields: Sequence[str]) -> str:
+    return (
+        f"SELECT {', '.join(columns)} FROM {measurement} WHERE patient = ? AND ts >= ? AND ts < ?"
+        f" AND coalesce(NULL, {', '.join(fields)}) NOT NULL"
+    )

@@ -113,6 +113,18 @@ removals = _numbered(
     *(Column(name, BigInteger, nullable=False) for name in ("since", "until")),
     Column("keep_copy", Boolean, nullable=False),
 )
+retractions = _numbered(
+    "retractions",
+    Column("patient", Text, nullable=False),
+    *(Column(name, BigInteger, nullable=False) for name in ("since", "until")),
+    *(Column(name, Text) for name in ("reason", "by")),
+    Column("ts", BigInteger),
+    Column("readings", Integer),
+    Column("vitals", LargeBinary),
+    Column("scores", LargeBinary, nullable=False),
+    Column("alerts", JSON, nullable=False),
+    Index("retractions_of_patient", "patient"),
+)
 snapshot_parts = _numbered(
     "snapshot_parts",
     Column("shard", Integer, nullable=False),

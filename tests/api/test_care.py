@@ -76,7 +76,7 @@ def test_retracted_readings_leave_the_history_and_the_export_reads_back(own_serv
     patient = live.post(
         "patients/mixed/retractions", {"from": start + 12_000_000, "to": now(), "reason": "wrong bed"}
     ).json()
-    assert patient["latest"] == {}
+    assert patient["latest"]["hr"]["value"] == 72
     eventually(lambda: live.get("patients/mixed/series", fields="hr")["hr"] == [72] * 12_000)
     (tmp_path / "export.csv").write_text(text := live.http.get("/api/v1/patients/mixed/export.csv").text)
     assert read_recording(tmp_path / "export.csv").readings.ts.tolist() == [

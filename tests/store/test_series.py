@@ -97,6 +97,11 @@ def test_a_removal_takes_one_patients_period_and_can_keep_a_copy(series, keep_co
     assert series.read(RETRACTED, "p", ["hr"], T, T + 9, None, 9).values.tolist() == [[61], [62]] * keep_copy
 
 
+def test_the_last_points_of_a_field_are_found(series):
+    series.write([points(range(4), hr=[60, 61, 62, 63]), points([9], spo2=[97])])
+    assert series.read_last("vitals", "p", ["hr"], T, T + 99, 2).values.tolist() == [[62], [63]]
+
+
 def test_a_reading_from_a_fast_clock_is_found(series):
     ahead = clock.now() + 200_000
     series.write([points([0], start=ahead, hr=[72])])

@@ -10,7 +10,7 @@ from live import eventually
 from local_servers import Mosquitto
 from receivers import Receiver
 from standardwebhooks.webhooks import Webhook
-from upgrade.released_site import CALM, FIXTURE, LAST_ROUND, REOPENED, SECOND, WORK_UP, Site
+from upgrade.released_site import CALM, FIRST_ROUND, FIXTURE, LAST_ROUND, REOPENED, SECOND, WORK_UP, Site
 
 from pulseward.core.clock import as_datetime
 
@@ -125,6 +125,16 @@ def test_waiting_commands_are_carried_out(site):
     assert (judged["true_alarm"], judged["acknowledged_by"]) == (False, "consultant")
     assert snoozed["muted_until"] == "2026-03-02T10:15:00.000Z"
     assert site.get(f"patients/{WAITING}")["clinical"]["age"] == 58
+
+
+def test_a_retraction_keeps_its_period_out_and_can_be_undone(site):
+    [listed] = site.get("patients/retracted/retractions")["items"]
+    assert (listed["reason"], listed["by"], listed["readings"]) == ("the monitor was on another bed", "resident", None)
+    site.send("retracted", {"ts": FIRST_ROUND + SECOND, "hr": 161})
+    site.ask("DELETE", f"patients/retracted/retractions/{listed['id']}")
+    assert 161 not in eventually(lambda: 160 in (found := site.get("patients/retracted/series")["hr"]) and found)
+    alert = site.alert("retracted", "tachycardia")
+    assert (alert["retracted"], alert["true_alarm"], alert["active"]) == (False, None, False)
 
 
 def test_tokens_open_what_they_did(site):

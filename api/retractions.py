@@ -1,0 +1,178 @@
+"""Taking out readings that were another patient's, and putting them back."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Path, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from msgspec.structs import replace
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from pulseward.alerts.alert import Alert
+from pulseward.alerts.lifecycle import rests_on
+from pulseward.alerts.monitoring import Policy
+from pulseward.alerts.setups import Setups
+from pulseward.api.access import Clinician, TheirPatient
+from pulseward.api.context import Context, Ctx
+from pulseward.api.patients import Patient, as_changed
+from pulseward.api.shapes import Body, Instant, Note, Page, Time
+from pulseward.core import clock
+from pulseward.core.errors import Conflict, NotFound, UserError
+from pulseward.core.states import States
+from pulseward.ingest.hindsight import Moment, Reexamined
+from pulseward.store import admissions, alerts, commands, log, patients, retractions
+from pulseward.store.excerpt import Excerpt
+from pulseward.store.past import read_past, read_period, remembered
+from pulseward.store.retractions import Retraction, Taken
+from pulseward.store.series import RETRACTED, Series
+
+router = APIRouter(tags=["care"])
+
+_ALL = 2**31 - 1
+
+
+class Period(Body):
+    start: Instant = Field(alias="from")
+    end: Instant = Field(alias="to")
+    reason: Note
+
+
+class Extent(BaseModel):
+    """What would be retracted."""
+
+    readings: int
+    alerts: int
+
+
+class Retracted(BaseModel):
+    """One that Pulseward's first release made has no count, and may lack all but its period."""
+
+    id: int
+    start: Time = Field(serialization_alias="from")
+    end: Time = Field(serialization_alias="to")
+    reason: str | None
+    by: str | None
+    ts: Time | None
+    readings: int | None
+
+
+@router.post("/patients/{id}/retractions")
+async def retract(
+    request: Request,
+    context: Ctx,
+    user: Clinician,
+    patient: TheirPatient,
+    period: Period,
+    dry_run: Annotated[bool, Query(description="Change nothing, and count what would be retracted.")] = False,
+) -> Patient | Extent:
+    """For readings that were another patient's. They leave the history and the scores; their alerts close as false."""
+    request.state.dry_run, series, ends = dry_run, context.series, (period.start, period.end)
+    if period.start > period.end:
+        raise UserError("`from` is after `to`")
+    standing = await _settled(context, patient.id)
+    vitals = await run_in_threadpool(read_period, series, "vitals", patient.id, *ends)
+    past = await run_in_threadpool(read_past, series, patient.id, ends)
+    if dry_run:
+        policy = await context.read(admissions.policy)
+        ended = await run_in_threadpool(_would_end, patient, policy, past, vitals, *ends)
+        theirs = await context.read(lambda c: alerts.page(c, user, None, _ALL, patient=patient.id))
+        return Extent(readings=len(vitals), alerts=sum(rests_on(each.alert, *ends, ended) for each in theirs))
+    scores = await run_in_threadpool(read_period, series, "scores", patient.id, *ends)
+    command = commands.Retract(patient.id, *ends, period.reason, user.name, past.pack(), vitals.pack(), scores.pack())
+    await _carry_out(context, command, standing)
+    return await as_changed(context, user, patient.id)
+
+
+@router.get("/patients/{id}/retractions")
+async def list_retractions(context: Ctx, patient: TheirPatient) -> Page[Retracted]:
+    """Those that stand, newest first."""
+    return Page(
+        items=[
+            Retracted(id=r.id, start=r.since, end=r.until, reason=r.reason, by=r.by, ts=r.ts, readings=r.readings)
+            for r in await context.read(lambda connection: retractions.listed(connection, patient.id))
+        ]
+    )
+
+
+@router.delete("/patients/{id}/retractions/{retraction}")
+async def undo_retraction(
+    context: Ctx, user: Clinician, patient: TheirPatient, retraction: Annotated[int, Path(ge=0)]
+) -> Patient:
+    """The readings return, the scores follow, and the alerts stand again as they were answered."""
+    standing = await _settled(context, patient.id)
+    undone = next((each for each in standing if each.id == retraction), None)
+    if undone is None:
+        raise NotFound(f"patient '{patient.id}' has no retraction {retraction}")
+    ends = undone.since, undone.until
+    overlapping = [each for each in standing if each.since <= undone.until and undone.since <= each.until]
+    taken = await context.read(lambda c: {each.id: retractions.taken_by(c, each.id) for each in overlapping})
+    vitals = await run_in_threadpool(_vitals_of, context.series, overlapping, taken)
+    theirs = await context.read(lambda c: alerts.page(c, user, None, _ALL, patient=patient.id))
+    command = commands.Restore(
+        *(patient.id, undone.id, *ends, user.name),
+        past=(await run_in_threadpool(read_past, context.series, patient.id)).pack(),
+        vitals=vitals.pop(undone.id).pack(),
+        scores=taken[undone.id].scores,
+        alerts=_to_stand_again(undone, taken[undone.id], [each.alert for each in theirs]),
+        still_retracted=Excerpt.none().joined(*vitals.values()).within(*ends).pack(),
+    )
+    await _carry_out(context, command, standing)
+    return await as_changed(context, user, patient.id)
+
+
+async def _settled(context: Context, patient: str) -> list[Retraction]:
+    """The patient's retractions, once the series hold all that has been committed."""
+    await run_in_threadpool(context.series.check_deletion)
+    standing = await context.read(lambda connection: retractions.listed(connection, patient))
+    entry = await context.read(log.newest)
+    if entry and not await context.comes_true(lambda connection: not log.count_unsent(connection, entry)):
+        raise HTTPException(503, "readings still wait for the series store, so nothing was changed; see `/healthz`")
+    return standing
+
+
+async def _carry_out(
+    context: Context, command: commands.Retract | commands.Restore, standing: list[Retraction]
+) -> None:
+    def unless_overtaken(connection: Connection) -> commands.Command:
+        # The past that it carries would bring back what the other took.
+        if commands.is_retracting(connection, command.patient) or standing != retractions.listed(
+            connection, command.patient
+        ):
+            raise Conflict("another retraction of this patient came between, so nothing was changed; try again")
+        return command
+
+    await context.command(unless_overtaken)
+
+
+def _would_end(
+    patient: patients.Patient, policy: Policy, past: Excerpt, vitals: Excerpt, since: int, until: int
+) -> set[str]:
+    """The conditions that the engine would let go of. Its state is not ours to see, so the rules are run here."""
+    setups, at = Setups(States(), policy), Moment(clock.now(), clock.now())
+    setups.set_up(patient.id, patient.admission.monitoring)
+    as_it_is = Reexamined(remembered(past.joined(vitals)), 0, setups, at)
+    ended = {name for rule in as_it_is.rules for name in rule.drop(0, since, until)}
+    if len(vitals) and past.ts.max(initial=0) < since:
+        ended.add("forecast")
+    return ended - Reexamined(past, 0, setups, at).holding
+
+
+def _vitals_of(series: Series, some: list[Retraction], taken: dict[int, Taken]) -> dict[int, Excerpt]:
+    """By retraction. Where only the period is known, they are the copies in it that no other accounts for."""
+    vitals = {number: Excerpt.unpack(each.vitals) for number, each in taken.items() if each.vitals is not None}
+    known = Excerpt.none().joined(*vitals.values())
+    return vitals | {
+        each.id: read_period(series, RETRACTED, each.patient, each.since, each.until).without(known)
+        for each in some
+        if each.id not in vitals
+    }
+
+
+def _to_stand_again(undone: Retraction, taken: Taken, theirs: list[Alert]) -> list[Alert]:
+    """As they stood before. Where that is not known, they stay acknowledged."""
+    kept = {alert.id for alert in theirs if alert.withdrawn != "discharged"}
+    return [alert for alert in taken.alerts if alert.id in kept] or [
+        replace(alert, true_alarm=None)
+        for alert in theirs
+        if taken.vitals is None and alert.withdrawn == "retracted" and undone.since <= alert.raised_ts <= undone.until
+    ]

@@ -1,0 +1,85 @@
+"""Goes over one patient's past again, on a state of its own: nobody is told, and no model is taught."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pulseward.alerts.setups import Setups
+from pulseward.core.columns import Floats, Ints
+from pulseward.core.states import States
+from pulseward.core.vitals import COLUMN
+from pulseward.ingest.examiner import Examiner
+from pulseward.ingest.recent import Ordered
+from pulseward.models.exercise import Exercise
+from pulseward.models.forecast.forecaster import Forecaster
+from pulseward.models.imputation.imputer import Imputer
+from pulseward.models.latest import Latest
+from pulseward.models.news2 import follow_news2
+from pulseward.models.resting_pressure import RestingPressure
+from pulseward.store.excerpt import Excerpt
+
+_AT_ONCE = 8192
+
+
+class Moment(NamedTuple):
+    watch: int
+    now: int
+
+
+class Rescored(NamedTuple):
+    """The patient is in slot 0 of `states`. The arrays are row for row with their past."""
+
+    states: States
+    latest: Latest
+    ts: Ints
+    values: Floats
+    news2: Floats
+
+
+def rescore(past: Excerpt, slot: int, setups: Setups, serving: Forecaster, at: Moment) -> Rescored:
+    """The models' tables as these readings alone would have left them. `slot` is the patient's in `setups`."""
+    states, past, news2 = _of_one(), past.measured(), [np.empty(0)]
+    latest, imputer, exercise = Latest(states), Imputer(states), Exercise(states)
+    forecaster, pressure = Forecaster(states, serving.model), RestingPressure(states)
+    for slots, watch, ts, values, _, _, _, in_step, _ in _in_parts(past, at):
+        placed = latest.place(slots, ts, values, (watch, in_step))
+        imputer.impute(slots, ts, placed.fresh, placed.spacing, placed.current)
+        exercising = exercise.follow(slots, ts, placed.fresh, setups.at_home(slots + slot)).excused
+        news2.append(follow_news2(placed.fresh, placed.carried, setups.on_scale_2(slots + slot))[:, 0])
+        forecaster.recall(slots, ts, placed, exercising, serving.learned)
+        pressure.follow(slots, ts, placed.fresh[:, COLUMN["sbp"]].copy(), exercising)
+    return Rescored(states, latest, past.ts, past.values, np.concatenate(news2))
+
+
+class Reexamined:
+    """The rules as these readings alone would have left them, with the patient in slot 0 of `states`."""
+
+    def __init__(self, past: Excerpt, slot: int, setups: Setups, at: Moment) -> None:
+        self.states = _of_one()
+        examiner = Examiner(self.states, setups)
+        self.rules = examiner.rules
+        for readings in _in_parts(past, at):
+            evidence, *_ = examiner.evidence(readings, readings.slots + slot)
+            for rule in self.rules:
+                rule.judge(evidence, at.watch if readings.ts[-1] == past.ts[-1] else 0)
+
+    @property
+    def holding(self) -> set[str]:
+        return {each.name for rule in self.rules for index, each in enumerate(rule.conditions) if rule.holds(0, index)}
+
+
+def _of_one() -> States:
+    states = States()
+    states.slot("patient")
+    return states
+
+
+def _in_parts(past: Excerpt, at: Moment) -> Iterator[Ordered]:
+    """As if each had arrived when it was measured."""
+    for start in range(0, len(past), _AT_ONCE):
+        ts, sent = past.ts[start : start + _AT_ONCE], past.values[start : start + _AT_ONCE]
+        slots, device, lag = np.zeros((3, len(ts)), np.int64)
+        watch, gaps = np.clip(ts - at.now + at.watch, 1, at.watch), np.isinf(sent)
+        values = np.where(gaps, np.nan, sent)
+        yield Ordered(slots, watch, ts, values, gaps, device, lag, np.zeros(len(ts), bool), np.zeros(len(ts)))
