@@ -1,0 +1,103 @@
+import io
+import signal
+import zipfile
+
+import pytest
+from conftest import running
+from live import Live, eventually, now
+from local_servers import Mosquitto
+
+MINUTE = 60_000
+
+
+@pytest.fixture(scope="module", params=["sqlite", "influxdb"])
+def live(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("retractions")
+    influx = request.getfixturevalue("influxdb") if request.param == "influxdb" else None
+    for broker in running(Mosquitto(folder / "mosquitto")):
+        with Live(folder, broker, influx) as service:
+            yield service.start()
+
+
+def send(live, patient, readings):
+    assert live.post(f"patients/{patient}/readings", readings).is_success
+
+
+def pulses(live, patient):
+    return live.get(f"patients/{patient}/series", fields="hr")["hr"]
+
+
+def copies(live, patient):
+    archive = zipfile.ZipFile(io.BytesIO(live.http.get(f"/api/v1/patients/{patient}/archive.zip").content))
+    return archive.read("retracted.jsonl").splitlines()
+
+
+def physiology(patient):
+    return patient["latest"], patient["scores"]["news2"], patient["scores"]["forecast"]
+
+
+def test_a_retraction_is_counted_first_holds_across_a_crash_and_can_be_undone(live):
+    end = now()
+    start = end - MINUTE
+    own = [{"ts": ts, "hr": 72} for ts in range(start - 120 * MINUTE, start, 5000)]
+    for reading in own[::360]:
+        reading |= {"sbp": 124, "dbp": 76}
+    own.insert(0, {"ts": start - 10_000 * MINUTE, "weight": 80})
+    other = [{"ts": ts, "hr": 170, "sbp": 130} for ts in range(start, end, 1000)]
+    for patient, readings in (("mixed", own + other), ("twin", own), ("kept", own + other)):
+        send(live, patient, readings)
+    (alert,) = eventually(lambda: live.alerts(patient="mixed", kind="tachycardia"))
+    live.post(f"alerts/{alert['id']}/ack")
+    raised = {each["id"] for each in live.alerts(patient="mixed")}
+
+    path, period = "patients/mixed/retractions", {"from": start, "to": end, "reason": "wrong bed"}
+    counted = live.post(f"{path}?dry_run=true", period).json()
+    assert (live.get(path)["items"], pulses(live, "mixed")[-1]) == ([], 170)
+    assert physiology(live.post(path, period).json()) == physiology(live.get("patients/twin"))
+    assert counted == {"readings": 60, "alerts": sum(each["retracted"] for each in live.alerts(patient="mixed"))}
+    (listed,) = live.get(path)["items"]
+    assert (listed["reason"], listed["by"], listed["readings"]) == ("wrong bed", "admin", 60)
+    assert listed.keys() == {"id", "from", "to", "reason", "by", "ts", "readings"}
+    actions = [entry["action"] for entry in live.get("audit", patient="mixed")["items"]]
+    assert {f"POST /api/v1/{path}", f"POST /api/v1/{path}?dry_run=true"} <= set(actions)
+
+    live.stop(signal.SIGKILL)
+    live.start()
+    send(live, "mixed", other)
+    assert physiology(live.get("patients/mixed")) == physiology(live.get("patients/twin"))
+    eventually(lambda: pulses(live, "mixed") == pulses(live, "twin") and len(copies(live, "mixed")) == 60)
+
+    assert live.http.delete(f"/api/v1/patients/twin/retractions/{listed['id']}").status_code == 404
+    undone = live.http.delete(f"/api/v1/{path}/{listed['id']}").json()
+    assert physiology(undone) == physiology(live.get("patients/kept"))
+    eventually(lambda: pulses(live, "mixed") == pulses(live, "kept"))
+    assert (copies(live, "mixed"), live.get(path)["items"]) == ([], [])
+    again = live.get(f"alerts/{alert['id']}")
+    assert [again[field] for field in ("active", "acknowledged", "retracted", "true_alarm")] == [
+        True,
+        True,
+        False,
+        None,
+    ]
+    assert {each["id"] for each in live.alerts(patient="mixed")} == raised
+
+
+def test_the_right_readings_of_the_period_are_taken_later_and_retracted_apart(live):
+    path, ts = "patients/swapped/retractions", now() - 10 * MINUTE
+    period = {"from": ts, "to": ts, "reason": "wrong bed"}
+    send(live, "swapped", {"ts": ts, "hr": 70, "sbp": 120})
+    assert live.post(path, period).json()["latest"] == {}
+    send(live, "swapped", [{"ts": ts, "hr": 70, "sbp": 120}, {"ts": ts, "hr": 64, "sbp": 70}])
+    eventually(lambda: live.alerts(patient="swapped", kind="hypotension") and pulses(live, "swapped") == [64])
+
+    live.post(path, period)
+    second, _ = live.get(path)["items"]
+    assert live.http.delete(f"/api/v1/{path}/{second['id']}").json()["latest"]["hr"]["value"] == 64
+    eventually(
+        lambda: pulses(live, "swapped") == [64] and [b'"hr":70' in row for row in copies(live, "swapped")] == [True]
+    )
+
+    live.post("patients/swapped/discharge")
+    assert live.http.delete("/api/v1/patients/swapped").status_code == 204
+    send(live, "swapped", {"ts": ts, "hr": 70})
+    assert (live.get("patients/swapped")["latest"]["hr"]["value"], live.get(path)["items"]) == (70, [])

@@ -1,0 +1,216 @@
+"""Retracting causes no alert and no jump in a score, and loses nothing but what was retracted.
+
+Each seed makes a patient, and a spell in which another's readings were filed under their id. They are compared with
+a twin who never had those readings or, once the retraction is undone, with one who kept them.
+"""
+
+import os
+from random import Random
+
+import numpy as np
+import pytest
+from timeline import HOUR, MINUTE, START, Timeline
+
+from pulseward.alerts.monitoring import Monitoring
+from pulseward.core.profiles import Profile
+from pulseward.core.readings import Readings
+from pulseward.core.vitals import COLUMN, NAMES
+from pulseward.ingest.batch import Batch
+from pulseward.ingest.board import Board
+from pulseward.ingest.engine import Engine
+from pulseward.ingest.resent import Resent
+from pulseward.store.commands import Acknowledge, Restore, Retract, SetUp, UpdateRecord
+from pulseward.store.excerpt import Excerpt
+from pulseward.store.past import remembered
+
+SEEDS = range(int(os.environ.get("PULSEWARD_TEST_RETRACTIONS", 20)))
+CALM = {"hr": (72, 2), "spo2": (97, 0.6), "resp": (15, 1), "sbp": (124, 4), "temp": (36.8, 0.1), "weight": (80, 0.2)}
+OTHERS = {"hr": (165, 35, 100), "spo2": (78, 99), "resp": (34, 18), "sbp": (75, 200, 150), "weight": (84, 60)}
+DAY = 24 * HOUR
+
+
+def measured(*spells):
+    """A spell is (vital, from, to, every, value or values), in seconds."""
+    parts = []
+    for vital, start, end, every, value in spells:
+        ts = START + 1000 * np.arange(start, end, every)
+        values = np.full((len(ts), len(NAMES)), np.nan)
+        values[:, COLUMN[vital]] = value(len(ts)) if callable(value) else value
+        parts.append(Excerpt(ts, values))
+    return Excerpt.none().joined(*parts)
+
+
+class Bed(Timeline):
+    """With a series, from which it fills the commands as the API does."""
+
+    def __init__(self, profile=Profile.WARD):
+        super().__init__(escalates=False)
+        self.board, self.series, self.batches = Board(self.engine), Excerpt.none(), []
+        self.command(SetUp("p", Monitoring(profile), "doctor"))
+        self.command(UpdateRecord("p", {"age": 40}))
+
+    def run(self, batch):
+        self.batches.append(batch)
+        self.result = self.engine.step(batch)
+        self.history.save(self.result.events)
+        self.board.follow(self.result.observed)
+        self.calls += self.result.calls
+        self.cuff = next((each.cuff_bp for each in self.result.work_ups[::-1]), getattr(self, "cuff", None))
+        return self.result
+
+    def live(self, readings, until):
+        """Each arrives when it is measured."""
+        due = readings.within(self.ts(), START + 1000 * until - 1)
+        self.series, self.now = self.series.joined(due), until
+        sent = Readings.of(["p"] * len(due), due.ts, due.values)
+        return self.run(Batch(sent, due.ts, due.ts, self.ts(), self.ts()))
+
+    def command(self, command):
+        return self.run(Batch.unpack(Batch.at(self.ts(), self.ts(), Readings.none(), commands=[command]).pack()))
+
+    def retract(self, start, end):
+        period = START + 1000 * start, START + 1000 * end - 1
+        taken, self.series = self.series.within(*period), self.series.outside(*period)
+        command = Retract("p", *period, "wrong bed", "doctor", remembered(self.series).pack(), taken.pack())
+        return self.command(command).retractions[0]
+
+    def undo(self, retraction, taken):
+        past, self.series = remembered(self.series), self.series.joined(Excerpt.unpack(taken.vitals))
+        period = retraction.since, retraction.until
+        self.command(Restore("p", 1, *period, "doctor", past.pack(), taken.vitals, b"", taken.alerts))
+
+    def shown(self):
+        self.board.hurry(["p"], self.engine.lifecycle.active)
+        return self.board.take_due()
+
+    def standing(self):
+        return {
+            (alert.kind, alert.raised_ts, alert.active, alert.acknowledged_by, alert.true_alarm, alert.withdrawn)
+            for alert in self.alerts()
+        }
+
+
+def story(seed):
+    """The patient's readings, the other's, the period of those, the time of the retraction, and a profile."""
+    dice, noise = Random(seed), np.random.default_rng(seed)
+    every = dice.choice([1, 5, 60, 300, 1800])
+    start = dice.choice([2 * HOUR, 5 * HOUR] if every < 60 else [6 * HOUR, DAY, 4 * DAY]) + 7
+    end = start + dice.choice([MINUTE, 10 * MINUTE, HOUR])
+    now = end + dice.choice([0, 0, 2 * MINUTE, HOUR])
+    spacing = dict.fromkeys(CALM, every) | {"sbp": 1800, "temp": 4 * HOUR, "weight": DAY}
+    own = measured(
+        *(
+            (vital, 0, now + 2 * HOUR, spacing[vital], lambda count, usual=usual: noise.normal(*usual, count).round(1))
+            for vital, usual in CALM.items()
+        )
+    ).outside(START + 1000 * start, START + 1000 * end - 1)
+    pace = dice.choice([1, 20])
+    other = measured(*((name, start, end, pace, dice.choice(OTHERS[name])) for name in dice.sample(list(OTHERS), 3)))
+    return own, other, (start, end), now, dice.choice(list(Profile))
+
+
+def assert_alike(bed, twin):
+    mine, theirs = bed.shown(), twin.shown()
+    assert np.array_equal(mine.latest, theirs.latest)
+    assert np.array_equal(mine.trends, theirs.trends)
+    assert bed.board._shown.rows["news2"][0] == twin.board._shown.rows["news2"][0]
+    assert mine.forecasts["risk"] == pytest.approx(theirs.forecasts["risk"], abs=0.02)
+    assert bed.cuff == pytest.approx(twin.cuff, abs=2)
+
+
+def assert_go_on_alike(bed, twin, readings, estimates_within):
+    assert_alike(bed, twin)
+    probe = measured(("battery", bed.now + 1, bed.now + 2, 1, 90))
+    mine, theirs = (each.live(readings.joined(probe), each.now + 2 * HOUR).observed for each in (bed, twin))
+    assert mine.estimates[:, ::3] == pytest.approx(theirs.estimates[:, ::3], abs=estimates_within, nan_ok=True)
+    assert mine.forecasts.risk == pytest.approx(theirs.forecasts.risk, abs=0.02, nan_ok=True)
+    assert np.array_equal(mine.news2, theirs.news2, equal_nan=True)
+    assert_alike(bed, twin)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_retracted_patient_is_like_a_twin_who_never_had_those_readings(seed):
+    own, other, period, now, profile = story(seed)
+    bed, twin = Bed(profile), Bed(profile)
+    bed.live(own.joined(other), now)
+    twin.live(own, now)
+    before, calls = {alert.id for alert in bed.alerts()}, len(bed.calls)
+    retraction, _ = bed.retract(*period)
+    assert (retraction.readings, len(bed.calls)) == (len(other), calls)
+    assert_go_on_alike(bed, twin, own, estimates_within=0.5)
+    assert {alert.kind for alert in bed.alerts() if alert.id not in before} <= {alert.kind for alert in twin.alerts()}
+    assert {alert.kind for alert in bed.alerts() if alert.active} <= {alert.kind for alert in twin.alerts()}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_retraction_that_is_undone_leaves_a_twin_who_had_none(seed):
+    own, other, period, now, profile = story(seed)
+    bed, twin = Bed(profile), Bed(profile)
+    for each in (bed, twin):
+        each.live(own.joined(other), now)
+        for alert in each.alerts()[::2]:
+            each.command(Acknowledge(alert.id, "nurse"))
+    bed.undo(*bed.retract(*period))
+    assert (bed.standing(), len(bed.calls)) == (twin.standing(), len(twin.calls))
+    # After a leap from one patient's pressure to another's, its estimate hangs on days that are not gone over again.
+    assert_go_on_alike(bed, twin, own, estimates_within=4)
+
+
+def test_the_log_gives_the_same_state_again():
+    own, other, period, now, _ = story(0)
+    bed = Bed()
+    bed.live(own.joined(other), now)
+    bed.undo(*bed.retract(*period))
+    bed.retract(*period)
+    again = Engine(bed.history)
+    board = Board(again)
+    for batch in bed.batches:
+        board.follow(again.observe(batch))
+    assert again.states.snapshot() == bed.engine.states.snapshot()
+
+
+def test_the_weighings_before_a_retraction_still_count():
+    bed = Bed(Profile.HOME)
+    weighings = measured(("weight", 0, 6 * DAY, DAY, [80, 80, 80, 80.4, 70, 82.5]))
+    bed.live(weighings, 4 * DAY + 1)
+    bed.retract(4 * DAY, 4 * DAY + 1)
+    bed.live(weighings, 5 * DAY + 1)
+    assert "from 80.0 to 82.5" in bed.only("weight_gain").reason
+
+
+def test_a_breach_that_the_patients_own_readings_show_stays_active():
+    bed = Bed()
+    bed.live(measured(("hr", 0, 100, 1, 150), ("hr", 100, 120, 1, 160)), 120)
+    bed.retract(100, 120)
+    assert bed.only("tachycardia").active
+
+
+def test_a_late_reading_that_waits_is_still_judged():
+    bed = Bed()
+    bed.live(measured(("hr", 0, 3 * HOUR, 1800, 70)), 3 * HOUR)
+    bed.publish({"ts": bed.ts(-10 * MINUTE), "sbp": 70})
+    bed.retract(0, 1)
+    bed.wait(MINUTE)
+    assert bed.alerts("hypotension")
+
+
+def test_a_retraction_of_the_first_release_leaves_no_trace_either():
+    own, other, period, now, _ = story(0)
+    bed, twin = Bed(), Bed()
+    bed.live(own.joined(other), now)
+    twin.live(own, now)
+    made, _ = bed.command(Retract("p", *(START + 1000 * each for each in period), "wrong", "doctor")).retractions[0]
+    assert made.readings is None
+    twin.retract(period[1], period[1] + 1)
+    assert_alike(bed, twin)
+
+
+def test_only_the_retracted_values_are_kept_out_when_they_come_again():
+    bed = Bed()
+    bed.live(measured(("hr", 0, 3, 1, 160.1)), 3)
+    retraction, taken = bed.retract(0, 3)
+    again = measured(("hr", 0, 4, 1, [160.1, 160.1, 70, 160.1]), ("spo2", 1, 2, 1, 97))
+    sent = Readings.of(["p"] * 4 + ["q"] * 4, np.tile(again.ts, 2), np.tile(again.values, (2, 1)))
+    left = Resent([retraction], lambda _: taken).sift(sent)
+    assert np.nan_to_num(left.values[left.who == 0, :2]).tolist() == [[0, 97], [70, 0], [160.1, 0]]
+    assert np.array_equal(left.values[left.who == 1], again.values, equal_nan=True)
