@@ -118,6 +118,26 @@ def test_records_commands_and_learning_reach_each_patients_worker(cluster):
     assert {each["cuff_bp"] for each in one.get("patients", q="p")["items"]} == {105}
 
 
+def test_a_retraction_holds_when_another_worker_takes_the_shard(cluster):
+    _, one, two = cluster
+    patients, ts = [f"p{number}" for number in range(8)], now()
+    wrong = [(f"{patient}/vitals", {"ts": ts, "sbp": 70}) for patient in patients]
+    one.publish(*[(f"{patient}/vitals", {"ts": ts - 60_000, "sbp": 120}) for patient in patients], *wrong)
+    eventually(lambda: len(two.alerts(kind="hypotension")) == len(patients))
+    for patient in patients:
+        left = one.post(f"patients/{patient}/retractions", {"from": ts, "to": ts, "reason": "wrong bed"}).json()
+        assert left["latest"]["sbp"]["value"] == 120
+    one.stop()
+    two.publish(*wrong, *[(f"{patient}/vitals", {"hr": 70}) for patient in patients])
+    shown = eventually(
+        lambda: (found := two.get("patients")["items"]) and all(p["latest"]["hr"] for p in found) and found
+    )
+    assert {patient["latest"]["sbp"]["value"] for patient in shown} == {120}
+    (made,) = two.get("patients/p0/retractions")["items"]
+    assert two.http.delete(f"/api/v1/patients/p0/retractions/{made['id']}").json()["latest"]["sbp"]["value"] == 70
+    assert [alert["patient"] for alert in two.alerts(kind="hypotension", active=True)] == ["p0"]
+
+
 def test_a_worker_that_hangs_holding_its_lock_is_replaced(cluster):
     _, one, two = cluster
     shard = min(shards_of(one))
