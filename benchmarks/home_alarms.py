@@ -78,8 +78,8 @@ def main(patients: int, days: int, seed: int) -> None:
     print(f"At home, {patients * days} healthy patient-days: {pages} pages; alerts: {dict(alerts) or 'none'}.")
     for swing, spacing in product((1, 3), (5 * SECOND, MINUTE, 15 * MINUTE, HOUR)):
         alerts, pages = run(hovering(10, spacing, swing, seed), Profile.WARD)
-        each = f"{alerts['respiration'] / 10:.1f} respiration alerts, {alerts.total() / 10:.1f} in all, {pages / 10:.1f} pages"
-        print(f"Two days within about {swing} of the limit, a reading every {spacing // SECOND} s: {each}.")
+        print(f"Two days within about {swing} of the limit, a reading every {spacing // SECOND} s:", end=" ")
+        print(f"{alerts['respiration'] / 10} respiration alerts, {alerts.total() / 10} in all, {pages / 10} pages.")
 
 
 if __name__ == "__main__":

@@ -102,18 +102,21 @@ class Recent:
         return ordered
 
     def _save(self) -> bytes:
+        """Those that wait, and enough of the others for what a broker sends again after a restart."""
+        waiting = self._patients.rows["first_waiting"]
+        first = waiting[waiting > 0].min(initial=max(self._count - MOST_AT_ONCE, 0) + 1)
         saved = io.BytesIO()
         np.save(saved, self._count)
-        np.save(saved, self._ring[: self._count + 1])
+        np.save(saved, self._ring.take(np.arange(first, self._count + 1), mode="wrap"))
         return saved.getvalue()
 
     def _restore(self, saved: bytes) -> None:
         file = io.BytesIO(saved)
         self._count, kept = int(np.load(file)), np.load(file)
-        ring, vitals = self._ring[: len(kept)], kept["values"].shape[1]
-        ring["values"][:, :vitals], ring["values"][:, vitals:] = kept["values"], np.nan
+        places, vitals = np.arange(self._count + 1 - len(kept), self._count + 1) % _KEPT, kept["values"].shape[1]
+        self._ring["values"][places, :vitals], self._ring["values"][places, vitals:] = kept["values"], np.nan
         for field in set(kept.dtype.names) - {"values"}:
-            ring[field] = kept[field]
+            self._ring[field][places] = kept[field]
 
 
 @compiled

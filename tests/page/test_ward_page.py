@@ -288,7 +288,9 @@ def test_news_behind_a_dialog_refuses_its_mute_and_ends_a_verdict(ward, signed_i
     expect(page.get_by_role("dialog")).to_have_count(0)
     expect(button(page, "False alarm")).to_have_attribute("aria-pressed", "false")
     expect(page.locator(".timeline")).to_contain_text("This ended the verdict")
-    expect(page.locator(".timeline .paging")).to_have_text(["Called", "Not called: it is acknowledged", "Called"])
+    expect(page.locator(".timeline .paging")).to_have_text(
+        ["Sent for paging", "Not called: it is acknowledged", "Sent for paging"]
+    )
 
 
 def test_a_cleared_alert_shows_its_mute_everywhere_and_its_return_on_the_timeline(ward, signed_in):

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 from contextlib import closing
 
 import pytest
@@ -74,7 +75,8 @@ def lasting(path, answer):
         ]
     if path == "alerts":
         return [
-            {field: value for field, value in alert.items() if not (field == "reason" and alert["active"])}
+            # A reason no longer states a duration, once the engine has had cause to word it again.
+            alert | {"reason": re.sub(r" for \d+ (s|min)", "", alert["reason"])}
             for alert in answer["items"]
             if alert["patient"] != WAITING
         ]
