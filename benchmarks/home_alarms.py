@@ -19,7 +19,7 @@ from pulseward.simulator.simulation import FILE_START
 from pulseward.simulator.ward import Ward
 
 TICK = 5 * SECOND
-HR, ACTIVE, SPOT = COLUMN["hr"], COLUMN["active"], [COLUMN[name] for name in ("sbp", "dbp", "weight")]
+HR, ACTIVE, SPOT = COLUMN["hr"], COLUMN["active"], np.isin(list(COLUMN), ["sbp", "dbp", "weight"])
 
 
 def at_home(patients: int, days: int, seed: int) -> Iterator[Readings]:

@@ -90,10 +90,10 @@ def test_a_worn_device_is_not_pulseless_between_its_bursts_until_they_stop(betwe
     assert (timeline.alerts("silent")[-1].priority, timeline.alerts("silent")[-1].active) == ("high", True)
 
 
-def test_nulls_for_one_skipped_burst_are_no_arrest():
+def test_nulls_until_a_late_burst_are_no_arrest():
     timeline, between = Timeline(), {"resp": 15, "hr": None}
     bursts(timeline, 4, 5, 30, between)
-    bursts(timeline, 1, 5, 60, between, hr=135)
+    bursts(timeline, 1, 5, 55, between, hr=135)
     bursts(timeline, 1, 5, 30, between)
     assert timeline.alerts("silent") == []
 

@@ -15,6 +15,7 @@ from receivers import Receiver
 from ward_load import Load
 
 from pulseward.core.broker_address import BrokerAddress
+from pulseward.core.clock import parse_ts
 from pulseward.simulator.publisher import Publisher
 
 LONG = bool(os.environ.get("PULSEWARD_TEST_LONG"))
@@ -85,14 +86,15 @@ def test_a_burst_and_a_stream_client_that_never_reads_cost_no_memory_and_no_read
         live.publish(("first/vitals", {"hr": 72}))
         eventually(lambda: live.get("patients/first/series")["hr"])
         before, start, seconds, peak = service.memory_info().rss, now() - 10**8, 40_000 if LONG else 4000, 0
-        # An episode every 100 s, in arrays that arrive faster than they can be handled.
+        # A tachycardia that is back every 100 s, in arrays that arrive faster than they can be handled.
         course = [{"ts": start + second * 1000, "hr": 170 if second % 100 < 20 else 72} for second in range(seconds)]
         live.publish(
             *[(f"p{n}/vitals", course[first : first + 2000]) for first in range(0, seconds, 2000) for n in range(50)]
         )
         while len(live.get("patients/p49/series", fields="hr", **{"from": start}).get("hr", ())) < seconds:
             peak = max(peak, service.memory_info().rss)
-        assert len(live.alerts(patient="p0", kind="tachycardia")) == seconds // 100
+        (episode,) = eventually(lambda: live.alerts(patient="p0", kind="tachycardia"))
+        assert parse_ts(episode["onset_ts"]) == start
         assert peak - before < 400 * 2**20
 
 

@@ -48,7 +48,7 @@ def test_what_is_published_while_the_service_is_down_is_stored_and_judged(tmp_pa
         live.publish(*messages)
         live.start()
         eventually(lambda: stored(live, "p") == [reading["hr"] for _, reading in messages], 90)
-        assert [(alert["kind"], alert["late"]) for alert in live.alerts()] == [("tachycardia", True)]
+        assert [(alert["kind"], alert["late"]) for alert in eventually(live.alerts)] == [("tachycardia", True)]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
