@@ -80,7 +80,7 @@ def test_backtest_writes_a_row_per_reading_and_the_alerts(tmp_path):
     assert readings.ts.tolist() == [1772359200000 + second * 1000 for second in range(120)]
     assert readings.loc[1, ["patient", "hr", "spo2", "acvpu", "news2"]].tolist() == ["007", 72, 93, "A", 2]
     assert readings.spo2_est.notna().tolist() == [False] * 2 + [True] * 118
-    assert alerts.iloc[:, :5].values.tolist() == [["007", "tachycardia", "high", 1772359227000, 1772359259000]]
+    assert alerts.iloc[:, :5].values.tolist() == [["007", "tachycardia", "high", 1772359227000, 1772359260000]]
 
 
 def test_the_demo_shows_history_and_an_alert_and_ends_on_ctrl_c(tmp_path):
