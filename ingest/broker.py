@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MessageType, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from pulseward.core.broker_address import BrokerAddress
@@ -55,6 +55,13 @@ class _BufferedClient(Client):
     def _sock_send(self, buf: bytes | bytearray) -> int:
         self._outbound += buf
         return len(buf)
+
+    def _packet_queue(self, command: int, packet: bytes | bytearray, *rest: Any, **more: Any) -> MQTTErrorCode:
+        """Nothing follows from an acknowledgement's being written, so it needs no place in paho's queue."""
+        if command != MessageType.PUBACK:
+            return super()._packet_queue(command, packet, *rest, **more)
+        self._outbound += packet
+        return MQTTErrorCode.MQTT_ERR_SUCCESS
 
     def _handle_on_message(self, message: MQTTMessage) -> None:
         """There are no callbacks by topic to look for, and no other thread to lock out."""

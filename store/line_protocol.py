@@ -1,7 +1,10 @@
 """Points as InfluxDB's line protocol. Patient ids and field names hold nothing to escape."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +23,7 @@ _LINES_AT_ONCE = 5000
 def lines(batches: Sequence[Points], size: int) -> Iterator[bytes]:
     """Request bodies of about `size` bytes; at least one, though it be empty."""
     parts: list[bytes] = []
-    for points in batches:
+    for points in _by_series(batches):
         for first in range(0, len(points), _LINES_AT_ONCE):
             if sum(map(len, parts)) >= size:
                 yield b"".join(parts)
@@ -29,12 +32,28 @@ def lines(batches: Sequence[Points], size: int) -> Iterator[bytes]:
     yield b"".join(parts)
 
 
+def _by_series(batches: Sequence[Points]) -> Iterator[Points]:
+    """Each patient's points together, in the order that they came. InfluxDB then takes a third less time over them."""
+    alike: dict[tuple[object, ...], list[Points]] = defaultdict(list)
+    for points in batches:
+        alike[points.measurement, points.fields, points.model].append(points)
+    for some in alike.values():
+        names = {name: place for place, name in enumerate(dict.fromkeys(chain(*(each.patients for each in some))))}
+        who = np.concatenate([np.fromiter(map(names.get, each.patients), np.int64)[each.who] for each in some])
+        ts, values = np.concatenate([each.ts for each in some]), np.concatenate([each.values for each in some])
+        order = np.argsort(who, kind="stable")
+        yield replace(some[0], patients=list(names), who=who[order], ts=ts[order], values=values[order])
+
+
 def _format(points: Points, part: slice) -> bytes:
     values = points.values[part]
     present, odd = _survey(values)
+    first = int(points.who[part.start])
+    who, ts = points.who[part] - first, points.ts[part].copy()
+    patients = points.patients[first : first + who[-1] + 1]
     tail = f",{points.fields[0]}_model={json.dumps(points.model)} " if points.model else " "
     head = f"{points.measurement},patient="
-    words = [head, tail, *(f"{field}=" for field in points.fields), *points.patients, *map(repr, odd)]
+    words = [head, tail, *(f"{field}=" for field in points.fields), *patients, *map(repr, odd)]
     # No word holds a line break, so that can mark where each ends.
     text = np.frombuffer(bytearray("\n" + "\n".join(words) + "\n", "ascii"), np.uint8)
     per_line, per_value = (
@@ -42,8 +61,7 @@ def _format(points: Points, part: slice) -> bytes:
         max(map(len, points.fields)) + 2 + _LONGEST_NUMBER,
     )
     out = np.empty(len(values) * per_line + present * per_value, np.uint8)
-    who, ts = points.who[part].copy(), points.ts[part].copy()
-    return out[: _write(text, np.flatnonzero(text == 10), len(points.patients), who, ts, values, out)].tobytes()
+    return out[: _write(text, np.flatnonzero(text == 10), len(patients), who, ts, values, out)].tobytes()
 
 
 @compiled
