@@ -8,10 +8,12 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from multiprocessing import Event, Process
 from multiprocessing.synchronize import Event as EventType
 from pathlib import Path
 from statistics import harmonic_mean
+from threading import Thread
 
 import numpy as np
 from bench_rig import PULSEWARD, Rig, ordinary, packet, publisher, rig, until
@@ -104,6 +106,28 @@ def latency() -> None:
         print(f"deciding reading to stream client, at 5,000 messages/s: median {middle:.0f} ms, p99 {p99:.0f} ms")
 
 
+def paging() -> None:
+    taken: list[str] = []
+
+    class Pager(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response_only(204)
+            self.end_headers()
+            taken.append(self.headers["webhook-id"])
+
+    with rig() as service, publisher(service.broker.port) as publish, HTTPServer(("127.0.0.1", 0), Pager) as pager:
+        Thread(target=pager.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{pager.server_port}"
+        service.ask("/api/v1/destinations", {"name": "pager", "kind": "webhook", "url": url}).read()
+        for count in (500, 5000):
+            began, wanted = time.monotonic(), len(taken) + count
+            publish([packet(f"of{count}-{number}", {"event": "syncope"}) for number in range(count)])
+            until(lambda: len(taken) >= wanted)  # noqa: B023
+            print(f"{count:,} pages at once to one webhook: {time.monotonic() - began:.1f} s")
+        pager.shutdown()
+
+
 def history() -> None:
     for influx in (True, False):
         with rig(influx=influx) as service, publisher(service.broker.port) as publish:
@@ -192,7 +216,7 @@ def worker() -> None:
 
 
 if __name__ == "__main__":
-    usual: list[Callable[[], None]] = [ingest, latency, history, lists, crowd, startup]
+    usual: list[Callable[[], None]] = [ingest, latency, paging, history, lists, crowd, startup]
     parts = {part.__name__: part for part in (*usual, soak, worker)}
     if unknown := set(sys.argv[1:]) - parts.keys():
         sys.exit(f"there is no part {min(unknown)}; choose from {', '.join(parts)}")

@@ -218,14 +218,15 @@ class Engine:
     def _settle(self, batch: Batch, outcomes: list[Outcome]) -> tuple[list[WorkUp], dict[str, object]]:
         work_ups, has_learned = self.work_ups.settle(batch.now)
         risks = {each.patient: each.cad_risk for each in work_ups} | dict.fromkeys(each.patient for each in outcomes)
+        findings = []
         for patient, risk in risks.items():
             settled = self.work_ups.is_diagnosed(patient) or self.judge.setups.discharged_ts(patient) is not None
-            active, timing = (
-                "cad_risk" in self.lifecycle.active.get(patient, ()),
-                {"watch": batch.watch_after, "ts": batch.now},
+            active = "cad_risk" in self.lifecycle.active.get(patient, ())
+            findings += notices.of_cad_risk(
+                patient, None if settled else risk, batch.watch_after, batch.now, active=active
             )
-            if finding := notices.of_cad_risk(patient, None if settled else risk, active=active, **timing):
-                self.lifecycle.apply([finding], lambda _: batch.now)
+        if findings:
+            self.lifecycle.apply(findings, lambda _: batch.now)
         learned: dict[str, object] = {}
         if has_learned:
             learned |= {"cad_risk": self.work_ups.learned, "site": self.work_ups.site}
