@@ -1,7 +1,7 @@
 """What an alert is, and what the rules report to the lifecycle that keeps it."""
 
 from enum import IntEnum, StrEnum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import msgspec
 
@@ -56,11 +56,13 @@ class Finding(NamedTuple):
     """For `PASSED`, when it was over."""
     late: bool = False
     grade: float = 0
-    """How far it has gone, in steps: one more is news."""
+    """How far it has gone, in steps."""
     last: int = 0
     """When the last sign of it was measured."""
     joins: tuple[int, int] | None = None
     """An alert of its kind that meets this period is the same episode, even if it is more than 30 minutes away."""
+    rose_from: float | None = None
+    """For a condition that has just gone further, its grade until then."""
 
 
 class Held(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
@@ -70,10 +72,34 @@ class Held(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     reason: str
     direction: str = ""
     grade: float = 0
-    """As it was when it was last news."""
+    """The lowest since it was last news. One step above that is news again."""
     peak: float = 0
+    since: int = 0
     last: int = 0
     ended: int | None = None
+
+
+class Why(StrEnum):
+    """The values are stored, and the words are shown."""
+
+    UNDECIDED = "", ""
+    CALLED = "called", "Sent for paging"
+    NAMED = "named", "Sent for paging, in one call with another alert"
+    LOW = "low", "Not called: a low alert is only shown"
+    ANSWERED = "answered", "Not called: it is acknowledged"
+    OVER = "over", "Not called: it passed before its call was due"
+    MUTED = "muted", "Not called: it is muted"
+    PAUSED = "paused", "Not called: the patient is paused"
+    SHARES = "shares", "Waits up to 10 minutes to share the patient's next call"
+    MAY_PASS = "may_pass", "Waits 10 minutes, since a stable patient's signal mostly comes back"
+    NEW_TEAM = "new_team", "Goes to those who are now on call"
+
+    words: str
+
+    def __new__(cls, value: str, words: str) -> Self:
+        why = str.__new__(cls, value)
+        why._value_, why.words = value, words
+        return why
 
 
 class Alert(msgspec.Struct, gc=False):
@@ -99,6 +125,8 @@ class Alert(msgspec.Struct, gc=False):
     withdrawn: Literal["discharged", "retracted"] | None = None
     unanswered: Priority | None = None
     """The gravest news that nobody has acknowledged, if it is medium or high."""
+    heard_late: bool = False
+    """Whether it has news that came late and that no call has named. That is told even if it is over."""
     page: str | None = None
     """The latest call that named it; None once it is answered or muted, or has news that no call has named."""
     paged_ts: int = 0
@@ -106,8 +134,8 @@ class Alert(msgspec.Struct, gc=False):
     escalation: int = 0
     due_ts: int | None = None
     """When to decide again whether to call."""
-    paging: str = ""
-    """The latest decision to call or not, in words."""
+    why: Why = Why.UNDECIDED
+    """The latest decision to call or not."""
 
     @property
     def active(self) -> bool:
@@ -126,6 +154,10 @@ class Alert(msgspec.Struct, gc=False):
     def holding(self) -> dict[str, Priority]:
         """The conditions that keep it active, by name."""
         return {name: held.priority for name, held in self.conditions.items() if held.ended is None}
+
+    @property
+    def paging(self) -> str:
+        return self.why.words
 
     def quiet_until(self, paused_until: int | None, now: int) -> int | None:
         """The end of its own mute or of its patient's pause, whichever is later."""

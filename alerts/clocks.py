@@ -10,8 +10,7 @@ from pulseward.core.columns import Flags, Ints, Records, compiled
 from pulseward.core.states import States
 
 _JITTER = 5 * SECOND
-_STEADY_AFTER = 3 * _JITTER
-"""Longer than the jitter, or an upload that arrives all at once could pass for a steady stream."""
+_STEADY_AFTER, _OFTEN = 3 * SECOND, 15 * SECOND
 _CLOCK = [(name, "i8") for name in ("lag", "since", "last", "heard")]
 
 
@@ -53,9 +52,10 @@ def _time(clocks: Records, slots: Ints, times: Ints, arrivals: Ints, out: Timed)
         if best[0] < 2:
             clock.lag, clock.since = lag, ts
         on_time[row] = in_step[row] = abs(lag) <= _JITTER and newest > arrivals[row] + _JITTER and ts < newest
-        if ts - clock.since >= _STEADY_AFTER:
+        # In an upload the lag shrinks as fast as the readings' times go on.
+        if ts - clock.since >= max(_STEADY_AFTER, 3 * abs(lag - clock.lag)):
             slowness[row] = max(0, clock.lag)
             lags[row] -= slowness[row]
             # Messages that are overtaken now and then have a steady lag too.
-            in_step[row] |= ts < newest and (lag > LATE or ts - clock.last <= _STEADY_AFTER)
+            in_step[row] |= ts < newest and (lag > LATE or ts - clock.last <= _OFTEN)
         clock.last, clock.heard = ts, arrivals[row]

@@ -19,7 +19,7 @@ class Absorbed(NamedTuple):
 
 
 class Episodes:
-    """One patient's alerts of one kind, in order of onset, so that an upload of many episodes finds each quickly."""
+    """One patient's alerts of one kind, in order of clearing, so that an upload of many episodes finds each quickly."""
 
     def __init__(self) -> None:
         self._alerts: dict[str, Alert] = {}
@@ -40,6 +40,14 @@ class Episodes:
             if not alert.withdrawn or (alert.withdrawn == "discharged" and finding.turn is Turn.PASSED):
                 return alert if alert.onset_ts <= until else None
         return None
+
+    def clear_of_others(self, finding: Finding, alert: Alert) -> Finding:
+        """Two alerts are never joined, so what reaches back from one into the one before stops where that cleared."""
+        place = bisect_left(self._ends, (alert.onset_ts + 1, ""))
+        cleared, other = self._ends[place - 1] if place else (0, alert.id)
+        if other == alert.id or finding.since > cleared or self._alerts[other].withdrawn:
+            return finding
+        return finding._replace(since=alert.onset_ts, ts=max(finding.ts, alert.raised_ts))
 
 
 def span(finding: Finding) -> tuple[int, int]:
@@ -63,17 +71,16 @@ def absorb(alert: Alert, finding: Finding) -> Absorbed:
             ended = max(finding.ts, finding.last, alert.raised_ts)
             alert = _with(alert, name, replace(held, last=max(held.last, finding.last), ended=ended))
         return Absorbed(alert, is_worse=False, is_back=False)
-    last, until = finding.last or finding.until or finding.ts, finding.until or None
-    said = Held(priority, finding.reason, direction, finding.grade, finding.grade, last, until)
-    is_back = bool(held and held.ended and priority is Priority.HIGH and finding.ts > held.ended)
-    is_worse = held is None or finding.grade >= (held.peak if until else held.grade) + 1 - 1e-3
+    since, last = finding.since or finding.ts, finding.last or finding.until or finding.ts
+    said = Held(priority, finding.reason, direction, finding.grade, finding.grade, since, last, finding.until or None)
     others = alert.conditions.values()
-    is_spoken_for = any(_outranks(other, said) and (other.ended or LATEST) >= finding.since for other in others)
-    alert = _with(alert, name, _merged(held, said, is_news=is_worse or is_back) if held else said)
+    is_spoken_for = any(_outranks(other, said) and (other.ended or LATEST) >= since for other in others)
+    said, is_worse, is_back = _merged(held, said, finding.rose_from) if held else (said, True, False)
+    alert = _with(alert, name, said)
     alert.priority = priority if priority.rank > alert.priority.rank else alert.priority
-    alert.onset_ts, alert.raised_ts = min(alert.onset_ts, finding.since or finding.ts), min(alert.raised_ts, finding.ts)
+    alert.onset_ts, alert.raised_ts = min(alert.onset_ts, since), min(alert.raised_ts, finding.ts)
     alert.late &= finding.late
-    return Absorbed(alert, is_worse and not is_spoken_for, is_back)
+    return Absorbed(alert, is_worse and not is_spoken_for, is_back and priority is Priority.HIGH)
 
 
 def _with(alert: Alert, name: str, held: Held) -> Alert:
@@ -83,19 +90,20 @@ def _with(alert: Alert, name: str, held: Held) -> Alert:
     return replace(alert, conditions=conditions, cleared_ts=None if cleared == LATEST else cleared, reason=reason)
 
 
-def _merged(held: Held, said: Held, *, is_news: bool) -> Held:
-    """What is said of the past never ends what holds now."""
-    is_current = said.ended is None or (held.ended is not None and said.last >= held.last)
-    if is_current and said.ended is not None and said.last == held.last:
-        said = replace(said, ended=min(said.ended, held.ended or said.ended))
-    return replace(
-        held,
-        reason=said.reason if is_news or said.ended is None or said.peak > held.peak else held.reason,
-        grade=said.grade if is_news else held.grade,
-        peak=max(held.peak, said.peak),
-        last=max(held.last, said.last),
-        ended=said.ended if is_current else held.ended,
-    )
+def _merged(held: Held, said: Held, rose_from: float | None) -> tuple[Held, bool, bool]:
+    """Also whether it is worse, and whether it is a spell that was not known. The past never ends what holds now."""
+    is_later = held.ended is not None and said.last > (held.last if said.ended else held.ended)
+    is_back = said.last < held.since or (is_later and (not said.ended or said.since > held.last))
+    # A rise that is seen to happen counts from where it began. Anything else may be what was told already.
+    lowest = min(held.grade, said.grade if is_back else held.grade if rose_from is None else rose_from)
+    is_worse = said.grade >= (held.peak if rose_from is None else lowest) + 1 - 1e-3
+    ended = said.ended if is_later or not said.ended else held.ended
+    if said.ended and held.ended and said.last == held.last:
+        ended = min(said.ended, held.ended)
+    reason = said.reason if is_worse or is_back or said.grade > held.peak else held.reason
+    grade, peak = said.grade if is_worse else lowest, max(held.peak, said.grade)
+    since, last = min(held.since, said.since), max(held.last, said.last) if rose_from is None else held.last
+    return Held(held.priority, reason, held.direction, grade, peak, since, last, ended), is_worse, is_back
 
 
 def _outranks(graver: Held, milder: Held) -> bool:
@@ -108,15 +116,11 @@ def _reason(conditions: list[Held]) -> str:
     """What holds, and then what did. Nothing that a graver condition says as well."""
     if len(conditions) == 1:
         return conditions[0].reason
-    said: dict[str, bool] = {}
-    for one in sorted(conditions, key=lambda each: (each.ended is not None, -each.priority.rank)):
-        for other in conditions:
-            if _outranks(other, one) and (other.ended is None or one.ended is not None):
-                break
-        else:
-            said.setdefault(one.reason, one.ended is None)
-    is_active = any(said.values())
-    return "; ".join(["earlier: " * (is_active and not holds) + reason for reason, holds in said.items()])
+    newest, said = max(each.since if each.ended else LATEST for each in conditions), dict[str, str]()
+    for one in sorted(conditions, key=lambda each: ((each.ended or LATEST) < newest, -each.priority.rank)):
+        if not any(_outranks(other, one) and (other.ended is None or one.ended is not None) for other in conditions):
+            said.setdefault(one.reason, "earlier: " * bool(said and (one.ended or LATEST) < newest))
+    return "; ".join([earlier + reason for reason, earlier in said.items()])
 
 
 def _end(alert: Alert) -> tuple[int, str]:

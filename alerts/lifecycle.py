@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple, Protocol
 from msgspec.structs import replace
 
 from pulseward.alerts import paging
-from pulseward.alerts.alert import Alert, AlertEvent, Call, Change, Finding, Priority, Turn
+from pulseward.alerts.alert import Alert, AlertEvent, Call, Change, Finding, Priority, Turn, Why
 from pulseward.alerts.episodes import Episodes, absorb, new_alert, span
 from pulseward.alerts.monitoring import Policy
-from pulseward.alerts.paging import Mute, Why
+from pulseward.alerts.paging import Mute
 
 _NEWS = (Change.RAISED, Change.WORSENED, Change.REMINDED, Change.HANDED_OVER)
 
@@ -159,7 +159,7 @@ class Lifecycle:
     def hand_over(self, patient: str, by: str, now: int) -> None:
         """Other people are on call for the patient, and have not been called to anything yet."""
         called = (alert for alert in self._unfinished[patient].values() if alert.page and alert.due_ts)
-        anew = (replace(alert, page=None, escalation=0, due_ts=now, paging=Why.NEW_TEAM) for alert in called)
+        anew = (replace(alert, page=None, escalation=0, due_ts=now, why=Why.NEW_TEAM) for alert in called)
         self._settle(patient, now, *(AlertEvent(Change.HANDED_OVER, alert, by=by) for alert in anew))
 
     def forget(self, patient: str) -> None:
@@ -185,11 +185,12 @@ class Lifecycle:
         if found is None and finding.turn is Turn.ENDED:
             return
         before = self._unsaved.get(found.id, found) if found else new_alert(finding)
-        alert, is_worse, is_back = absorb(before, finding)
+        alert, is_worse, is_back = absorb(before, episodes.clear_of_others(finding, before))
         # What comes back while people are being called to it needs no second call.
         is_news = is_worse or (is_back and not (alert.page and now - alert.paged_ts <= self.policy.escalate_after))
         if is_news and (not found or finding.condition.priority is not Priority.LOW):
             alert = _untold(alert, finding.condition.priority)
+            alert.heard_late |= finding.late
         elif is_back:
             alert.revision += 1
         if alert == before:
@@ -292,8 +293,8 @@ def _untold(alert: Alert, priority: Priority) -> Alert:
     if alert.unanswered in (Priority.HIGH, priority) and not alert.muted_until:
         return untold  # Its call goes on as it was timed.
     unanswered = Priority.HIGH if alert.unanswered is Priority.HIGH else None if priority is Priority.LOW else priority
-    return replace(untold, unanswered=unanswered, escalation=0, due_ts=None, paging="")
+    return replace(untold, unanswered=unanswered, escalation=0, due_ts=None, why=Why.UNDECIDED)
 
 
 def _acknowledged(alert: Alert, by: str, now: int) -> Alert:
-    return replace(alert, acknowledged_ts=now, acknowledged_by=by, unanswered=None)
+    return replace(alert, acknowledged_ts=now, acknowledged_by=by, unanswered=None, heard_late=False)

@@ -71,24 +71,24 @@ class Limit:
 
 BREACHABLE = (
     Limit("tachycardia", HIGH, "hr", ">", 140, margin=5, in_exercise=190, step=30),
-    Limit("tachycardia", MEDIUM, "hr", ">", 130, margin=5, in_exercise=175),
+    Limit("tachycardia", MEDIUM, "hr", ">", 130, margin=5, in_exercise=175, step=30),
     Limit("bradycardia", HIGH, "hr", "<", 40, margin=3, step=10),
-    Limit("bradycardia", MEDIUM, "hr", "<", 40, margin=3),
+    Limit("bradycardia", MEDIUM, "hr", "<", 40, margin=3, step=10),
     Limit("desaturation", HIGH, "spo2", "<", 85, margin=2, step=10),
-    Limit("desaturation", MEDIUM, "spo2", "<", 88, margin=2),
+    Limit("desaturation", MEDIUM, "spo2", "<", 88, margin=2, step=10),
     Limit("hypotension", HIGH, "sbp", "<", 80, margin=3, step=15),
-    Limit("hypotension", MEDIUM, "sbp", "<", 90, margin=3),
+    Limit("hypotension", MEDIUM, "sbp", "<", 90, margin=3, step=15),
     Limit("hypertension", HIGH, "sbp", ">=", 220, margin=5, step=30),
-    Limit("hypertension", MEDIUM, "sbp", ">", 180, margin=5),
+    Limit("hypertension", MEDIUM, "sbp", ">", 180, margin=5, step=30),
     Limit("hypertension", MEDIUM, "dbp", ">", 120, margin=5, step=20),
     Limit("respiration", HIGH, "resp", "<=", 5, margin=1, step=3),
-    Limit("respiration", MEDIUM, "resp", "<=", 8, margin=1),
+    Limit("respiration", MEDIUM, "resp", "<=", 8, margin=1, step=3),
     Limit("respiration", MEDIUM, "resp", ">=", 30, margin=2, in_exercise=50, step=10),
     Limit("consciousness", HIGH, "acvpu", ">=", 3, step=1),
-    Limit("consciousness", MEDIUM, "acvpu", ">=", 1),
+    Limit("consciousness", MEDIUM, "acvpu", ">=", 1, step=1),
     # Exercise alone can give 3 points each for pulse and respiration.
     Limit("news2", HIGH, "news2", ">=", 7, in_exercise=13, step=3),
-    Limit("news2", MEDIUM, "news2", ">=", 5, in_exercise=11),
+    Limit("news2", MEDIUM, "news2", ">=", 5, in_exercise=11, step=3),
     Limit("news2", LOW, "news2_part", ">=", 3, in_exercise=math.inf),
 )
 DEFAULT_LIMITS = (

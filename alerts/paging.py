@@ -1,12 +1,11 @@
 """Decides whether to call someone about a patient: a pure function of their alerts and the time."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pulseward.alerts.alert import Alert, Change, Priority
+from pulseward.alerts.alert import Alert, Change, Priority, Why
 from pulseward.alerts.monitoring import Policy
 from pulseward.core.clock import MINUTE
 
@@ -24,19 +23,6 @@ class Mute(NamedTuple):
     until: int
 
 
-class Why(StrEnum):
-    CALLED = "Sent for paging"
-    NAMED = "Sent for paging, in one call with another alert"
-    LOW = "Not called: a low alert is only shown"
-    ANSWERED = "Not called: it is acknowledged"
-    OVER = "Not called: it passed before its call was due"
-    MUTED = "Not called: it is muted"
-    PAUSED = "Not called: the patient is paused"
-    SHARES = "Waits up to 10 minutes to share the patient's next call"
-    MAY_PASS = "Waits 10 minutes, since a stable patient's signal mostly comes back"
-    NEW_TEAM = "Goes to those who are now on call"
-
-
 _UNDER_WAY = (Why.CALLED, Why.NAMED)
 _WAITING = (Why.SHARES, Why.MAY_PASS, Why.NEW_TEAM)
 
@@ -52,7 +38,7 @@ class Decision(NamedTuple):
 def decide(alerts: Sequence[Alert], paused_until: int, policy: Policy, now: int, *, repeats: bool) -> Decision:
     """Without `repeats`, as for a recording that nobody can answer, only news is called."""
     excused = {alert.id: each for alert in alerts if (each := _excused(alert, paused_until, policy, now, repeats))}
-    untold = sorted((alert for alert in alerts if alert.id not in excused), key=_gravity, reverse=True)
+    untold = sorted((alert for alert in alerts if alert.id not in excused), key=gravity, reverse=True)
     last_call = max((alert.paged_ts for alert in untold if alert.page), default=None)
     waiting = [_waiting(alert, last_call, policy, now, repeats) for alert in untold]
     if all(alert.due_ts is None or alert.due_ts > now for alert in waiting):
@@ -60,30 +46,19 @@ def decide(alerts: Sequence[Alert], paused_until: int, policy: Policy, now: int,
 
     high = [alert for alert in untold if alert.unanswered is Priority.HIGH]
     before = max((alert.escalation for alert in high), default=0)
-    is_step = any(alert.paging in _UNDER_WAY and alert.due_ts and alert.due_ts <= now for alert in high)
+    is_step = any(alert.why in _UNDER_WAY and alert.due_ts and alert.due_ts <= now for alert in high)
     escalation = min(before + is_step, LAST_ESCALATION)
-    repeat = now + policy.remind_after
-    step = (
-        now + policy.escalate_after if escalation < LAST_ESCALATION or not all(each.page for each in high) else repeat
-    )
-    # News must not put off the call to the next in the chain.
-    step = min([step, *(alert.due_ts for alert in high if alert.due_ts and alert.due_ts > now and not is_step)])
-    page = f"{untold[0].id}-{now}-{escalation}"
-    named = [
-        replace(
-            alert,
-            page=page,
-            paged_ts=now,
-            escalation=escalation,
-            due_ts=(step if alert.unanswered is Priority.HIGH else alert.active and repeat) if repeats else None,
-            paging=Why.NAMED if place else Why.CALLED,
-        )
-        for place, alert in enumerate(untold)
-    ]
-    named = [replace(alert, due_ts=alert.due_ts or None) for alert in named]
-    return Decision(
-        [*named, *excused.values()], len(named), Change.ESCALATED if escalation > before else Change.REMINDED
-    )
+    # News starts the quick steps again, and must not put off the one that is coming.
+    is_spent = escalation == LAST_ESCALATION and all(alert.page for alert in high)
+    coming = [alert.due_ts for alert in high if alert.due_ts and alert.due_ts > now and not is_step]
+    step = min([now + (policy.remind_after if is_spent else policy.escalate_after), *coming])
+    page, named = f"{untold[0].id}-{now}-{escalation}", list[Alert]()
+    for alert in untold:
+        due = step if alert.unanswered is Priority.HIGH else now + policy.remind_after if alert.active else None
+        told = replace(alert, page=page, paged_ts=now, escalation=escalation, heard_late=False)
+        named.append(replace(told, due_ts=due if repeats else None, why=Why.NAMED if named else Why.CALLED))
+    change = Change.ESCALATED if escalation > before else Change.REMINDED
+    return Decision([*named, *excused.values()], len(named), change)
 
 
 def is_overdue(alert: Alert, paused_until: int, policy: Policy, now: int) -> bool:
@@ -95,17 +70,17 @@ def _excused(alert: Alert, paused_until: int, policy: Policy, now: int, repeats:
     """The alert with the reason, if it calls for nobody."""
     if alert.acknowledged:
         due = _reminder(alert, paused_until, policy) if repeats else None
-        return replace(alert, paging=Why.ANSWERED, page=None, due_ts=due)
+        return replace(alert, why=Why.ANSWERED, page=None, due_ts=due)
     if alert.unanswered is None:
-        return replace(alert, paging=Why.LOW)
+        return replace(alert, why=Why.LOW)
     # A high condition is told even if it is over, and so is any that we heard of only afterwards.
     holds = any(priority is not Priority.LOW for priority in alert.holding.values())
-    is_over = not (holds or alert.unanswered is Priority.HIGH or (alert.late and not alert.paged_ts))
+    is_over = not (holds or alert.unanswered is Priority.HIGH or alert.heard_late)
     if until := alert.quiet_until(paused_until, now):
         why = Why.PAUSED if paused_until > now else Why.MUTED
-        return replace(alert, paging=why, page=None, due_ts=until)
+        return replace(alert, why=why, page=None, due_ts=until)
     if is_over:
-        return replace(alert, paging=alert.paging if alert.page else Why.OVER, due_ts=None)
+        return replace(alert, why=alert.why if alert.page else Why.OVER, due_ts=None)
     return None
 
 
@@ -115,11 +90,11 @@ def _waiting(alert: Alert, last_call: int | None, policy: Policy, now: int, repe
         return replace(alert, due_ts=(alert.due_ts or alert.paged_ts + policy.remind_after) if repeats else None)
     if alert.unanswered is Priority.HIGH:
         return replace(alert, due_ts=now)
-    if alert.paging in _WAITING:
+    if alert.why in _WAITING:
         return alert
     if alert.kind == "silent":
-        return replace(alert, paging=Why.MAY_PASS, due_ts=now + _MEDIUM_WAITS)
-    return replace(alert, paging=Why.SHARES, due_ts=min(last_call, now) + _MEDIUM_WAITS if last_call else now)
+        return replace(alert, why=Why.MAY_PASS, due_ts=now + _MEDIUM_WAITS)
+    return replace(alert, why=Why.SHARES, due_ts=min(last_call, now) + _MEDIUM_WAITS if last_call else now)
 
 
 def _reminder(alert: Alert, paused_until: int, policy: Policy) -> int | None:
@@ -128,7 +103,7 @@ def _reminder(alert: Alert, paused_until: int, policy: Policy) -> int | None:
     return max(alert.acknowledged_ts + policy.remind_after, alert.muted_until or 0, paused_until)
 
 
-def _gravity(alert: Alert) -> tuple[bool, bool, bool, bool, int, str]:
+def gravity(alert: Alert) -> tuple[bool, bool, bool, bool, int, str]:
     """NEWS2 only sums up what other alerts say."""
     is_high = alert.unanswered is Priority.HIGH
     return is_high, not alert.page, alert.active, alert.kind != "news2", alert.raised_ts, alert.id

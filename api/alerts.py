@@ -231,7 +231,7 @@ async def _do(context: Context, user: User, found: alerts.Listed, command: comma
 
 def _step(step: alerts.Happened) -> Step:
     alert = step.event.alert
-    more = {"ts": step.ts, "active": alert.active, "snoozed_until": alert.muted_until}
+    more = {"ts": step.ts, "active": alert.active, "snoozed_until": alert.muted_until, "paging": alert.paging}
     return Step.model_validate(asdict(alert) | step.event._asdict() | more)
 
 
@@ -242,6 +242,7 @@ def _shown(connection: Connection, found: Sequence[alerts.Listed]) -> list[dict[
     return [
         asdict(alert)
         | {"patient": None if alert.patient == SYSTEM else alert.patient, "patient_name": name, "bed": bed}
+        | {"paging": alert.paging}
         | {"active": alert.active, "acknowledged": alert.acknowledged, "retracted": alert.withdrawn == "retracted"}
         | {"muted_until": alert.quiet_until(paused.get(alert.patient), now), "delivery": reach}
         | {"snoozed_until": alert.quiet_until(None, now), "paused_until": paused.get(alert.patient)}

@@ -12,7 +12,7 @@ from pulseward.api.shapes import Body, Name, Page
 from pulseward.core.errors import Conflict
 from pulseward.core.readings import PATIENT_ID
 from pulseward.core.roles import Role
-from pulseward.store import alerts, commands, teams, users
+from pulseward.store import teams, users
 
 router = APIRouter(tags=["people"])
 for_admins = [Depends(admin_only)]
@@ -116,18 +116,9 @@ async def list_teams(context: Ctx, _: Clinician) -> Page[Team]:
 
 
 @router.put("/teams/{name}", dependencies=for_admins)
-async def set_team(context: Ctx, admin: Admin, name: Named, staffing: Staffing) -> Team:
-    """New members are called at once to whatever the team has not answered."""
+async def set_team(context: Ctx, name: Named, staffing: Staffing) -> Team:
     team = teams.Team(name, staffing.members, staffing.chain)
-
-    def write(connection: Connection) -> None:
-        before = teams.to_call(connection, name, 0, about_system=False)
-        teams.save(connection, team)
-        if teams.to_call(connection, name, 0, about_system=False) - before:
-            for patient in alerts.unanswered_in_team(connection, name):
-                commands.submit(connection, commands.HandOver(patient, admin.name))
-
-    await context.write(write)
+    await context.write(lambda connection: teams.save(connection, team))
     return Team(**team._asdict())
 
 

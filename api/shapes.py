@@ -24,8 +24,8 @@ def _instant(sent: object) -> int:
 
 
 def _seconds(sent: object) -> float:
-    if (length := clock.parse_duration(str(sent))) is None:
-        raise ValueError("give a length up to a year, such as 30s, 5m, 1h or 1d")
+    if (length := clock.parse_duration(str(sent))) is None or (length < clock.SECOND and sent not in (0, "0")):
+        raise ValueError("give 0, or a length from a second to a year, such as 30s, 5m, 1h or 1d")
     return length / clock.SECOND
 
 

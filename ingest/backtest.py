@@ -11,6 +11,7 @@ import pandas as pd
 
 from pulseward.alerts.alert import Alert
 from pulseward.alerts.memory_history import MemoryHistory
+from pulseward.core.clock import SECOND
 from pulseward.core.columns import Floats
 from pulseward.core.readings import Readings
 from pulseward.core.vitals import COLUMN, CONTINUOUS, ESTIMATES, VITALS, Vital
@@ -18,6 +19,7 @@ from pulseward.ingest.batch import Batch
 from pulseward.ingest.engine import Engine, Setup
 
 _BATCH = 10_000
+_LAST_WAIT = 90 * SECOND
 _ALERT_COLUMNS = ("patient", "kind", "priority", "raised_ts", "cleared_ts", "reason")
 
 
@@ -44,6 +46,14 @@ def backtest(readings: Readings, setup: Setup, out: Path, advance: Callable[[int
             file.write(_rows(part, vitals, result.observed.estimates, scores))
             advance(end - start)
             start = end
+    if len(readings):
+        # A last reading that counts once nothing has followed it. The end of the recording itself is no silence.
+        after = int(readings.ts[-1]) + _LAST_WAIT
+        events = [
+            each for each in engine.step(Batch.at(after, after, Readings.none())).events if each.alert.kind != "silent"
+        ]
+        history.save(events)
+        pages.update(event.alert.id for event in events if event.notify)
     alerts = sorted(history.alerts.values(), key=lambda alert: (alert.raised_ts, alert.patient, alert.kind))
     table = pd.DataFrame(
         [[getattr(alert, name) for name in _ALERT_COLUMNS] for alert in alerts], columns=_ALERT_COLUMNS

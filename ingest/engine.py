@@ -204,7 +204,7 @@ class Engine:
                 self.lifecycle.policy = policy
             case commands.SetUp(patient, monitoring, by) if monitoring.discharged_ts:
                 self.lifecycle.discharge(patient, by, now)
-            case commands.SetUp(patient, _, by, handed_over=True) | commands.HandOver(patient, by):
+            case commands.SetUp(patient, _, by, handed_over=True):
                 self.lifecycle.hand_over(patient, by, now)
             case commands.Erase(patient):
                 self.lifecycle.forget(patient)

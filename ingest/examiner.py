@@ -26,7 +26,7 @@ class Examiner:
 
     def __init__(self, states: States, setups: Setups) -> None:
         self._setups = setups
-        self.latest, self._exercise = Latest(states, "examined_"), Exercise(states, "examined_")
+        self.latest, self.exercise = Latest(states, "examined_"), Exercise(states, "examined_")
         self.rules: list[Rule[Any]] = [rule(states, setups) for rule in RULES]
 
     def evidence(self, readings: Ordered, patients: Ints) -> tuple[Evidence, Flags]:
@@ -42,6 +42,6 @@ class Examiner:
         missed = placed.is_behind & ~is_present
         missed[~is_present] |= gaps[~is_present].any(axis=1)
         news2 = follow_news2(values, placed.carried, setups.on_scale_2(patients))
-        exercising = self._exercise.follow(slots, ts, values, setups.at_home(patients)).excused
+        exercising = self.exercise.follow(slots, ts, values, setups.at_home(patients)).excused
         measured = slots, ts, lag, watch, values, placed.timing, device, news2, gaps, *placed.carried
         return Evidence(*measured, awaited, exercising, setups.limit_sets(patients)), missed

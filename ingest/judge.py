@@ -144,12 +144,12 @@ class Judge:
         start = 0
         if missed.any():
             ends, stretches = zip(*self._stretches(evidence, np.flatnonzero(missed), upto), strict=True)
-            review = Review(stretches, self.setups)
+            review = Review(stretches, self.setups, self._live)
             for place, (end, stretch) in enumerate(zip(ends, stretches, strict=True)):
                 if review.has_found(place):
                     yield from self._follow(rows_of(evidence, slice(start, end)), 0)
                     start = end
-                yield from review.merge(place, self._states.ids[stretch.slot], self._live)
+                yield from review.merge(place, self._states.ids[stretch.slot])
         yield from self._follow(rows_of(evidence, slice(start, None)), watch)
 
     def _follow(self, evidence: Evidence, until: int) -> Iterator[Finding]:
@@ -163,8 +163,7 @@ class Judge:
             first, end = int(rows[0]), int(ends[np.searchsorted(ends, rows[0], "right")])
             slot, times = int(evidence.slots[first]), evidence.ts[rows]
             watch, kept = int(evidence.watch[first]), self._recent.of(slot, int(upto[first]))
-            latest = self._live.latest.as_of(slot, watch)
-            yield end, Stretch(slot, watch, int(times.min()), int(times.max()), kept, latest)
+            yield end, Stretch(slot, watch, times, kept, self._recent.reaches_back_to(slot, times[0]))
 
     def _point_out_discharged(self, incoming: Incoming) -> Iterator[Finding]:
         rows = np.flatnonzero(self.setups.discharged(incoming.slots))

@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pulseward.alerts.evidence import LATE
-from pulseward.core.clock import SECOND
-from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled
+from pulseward.core.clock import MINUTE, SECOND
+from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled, inlined
 from pulseward.core.states import States
 from pulseward.core.vitals import VITALS
 
 _KEPT = 2**18
 MOST_AT_ONCE = _KEPT // 4
 """With readings released once half the ring has filled behind them, none is overwritten while it waits."""
-_PAUSE, _LONGEST_WAIT = 2 * SECOND, 5 * SECOND
+_PAUSE, _LONGEST_WAIT = 2 * SECOND, MINUTE
+_PROMPTLY = 5 * SECOND
+"""While an upload goes on, the longest wait for a reading that is on time, or for readings that are in order."""
 _REPEATS_WITHIN = 1000
 """How many of the patient's readings are searched for the original. A repeat that is not found is only judged again."""
 
@@ -25,11 +27,15 @@ _READING = np.dtype(
         ("device", "u4"),
         ("awaited", "f4"),
         ("values", "f4", len(VITALS)),  # A gap is infinity.
-        ("in_step", "?"),
+        *[(name, "?") for name in ("in_step", "waits")],
     ],
     align=True,
 )
-_PATIENT = [(name, "i8") for name in ("last", "first_waiting", "waiting_since", "due", "watch")]
+_PATIENT = [
+    (name, "i8") for name in ("last", "first_waiting", "waiting_since", "due", "prompt_due", "watch", "disordered")
+]
+Ready = list[tuple[int, int, int, int]]
+"""A reading's number, slot and watch time, and the number of the patient's last."""
 
 
 class Incoming(NamedTuple):
@@ -80,10 +86,17 @@ class Recent:
         numbers = _numbers(self._ring, upto, max(self._count - _KEPT, 0) + 1)
         return self._read(numbers, np.full(len(numbers), slot), np.zeros(len(numbers), np.int64))
 
+    def reaches_back_to(self, slot: int, ts: int) -> bool:
+        """Whether all that the patient has sent from this time on is still kept."""
+        numbers = _numbers(self._ring, self.last_number(slot), max(self._count - _KEPT, 0) + 1)
+        first = self._ring[numbers.min() % _KEPT]
+        return not first["previous"] or bool(first["ts"] < ts and not first["lag"] > LATE)
+
     def waiting(self, slot: int) -> Ordered:
         """The patient's readings that have yet to be judged."""
         first = int(self._patients.rows["first_waiting"][slot])
         numbers = _numbers(self._ring, self.last_number(slot), first or self._count + 1)
+        numbers = numbers[self._ring["waits"][numbers % _KEPT]]
         return self._read(numbers, np.full(len(numbers), slot), np.zeros(len(numbers), np.int64))
 
     def last_number(self, slot: int) -> int:
@@ -128,8 +141,8 @@ def _admit(
     for row in range(len(slots)):
         slot, arrival, watch = slots[row], arrivals[row], watches[row]
         patient = patients[slot]
-        if patient.first_waiting and not patient.waiting_since <= arrival < patient.due:
-            _release(ready, ring, patient, slot, arrival, watch)
+        if patient.first_waiting:
+            _release_due(ready, ring, patient, slot, arrival, watch, count)
         reading = ring[(count + 1) % _KEPT]
         reading.ts, reading.previous, reading.lag, reading.device = times[row], patient.last, lags[row], devices[row]
         reading.awaited, reading.in_step = awaited[row], in_step[row]
@@ -139,33 +152,44 @@ def _admit(
             continue
         count += 1
         patient.last, patient.watch = count, watch
-        if lags[row] > LATE or not (is_newest[row] or in_step[row]):
-            if not patient.first_waiting:
-                patient.first_waiting, patient.waiting_since = count, arrival
-            patient.due = min(arrival + _PAUSE, patient.waiting_since + _LONGEST_WAIT)
-        elif not patient.first_waiting:
+        is_late, is_behind = lags[row] > LATE, not (is_newest[row] or in_step[row])
+        reading.waits = is_late or is_behind or patient.first_waiting > 0
+        if not reading.waits:
             ready.append((count, slot, watch, count))
+            continue
+        if not patient.first_waiting:
+            patient.first_waiting, patient.waiting_since, patient.disordered = count, arrival, False
+        if is_late or is_behind:
+            patient.due = min(arrival + _PAUSE, patient.waiting_since + _LONGEST_WAIT)
+        if not (patient.prompt_due or (is_late and is_behind)):
+            patient.prompt_due = arrival + _PROMPTLY
+        patient.disordered |= is_behind
     for slot in range(len(patients)):
-        patient = patients[slot]
-        if patient.first_waiting and not (
-            patient.waiting_since <= now < patient.due and count - patient.first_waiting < _KEPT // 2
-        ):
-            _release(ready, ring, patient, slot, now, watch_after)
+        if patients[slot].first_waiting:
+            _release_due(ready, ring, patients[slot], slot, now, watch_after, count)
     columns = np.empty((4, len(ready)), np.int64)
     for place in range(len(ready)):
         columns[0, place], columns[1, place], columns[2, place], columns[3, place] = ready[place]
     return count, (columns[0], columns[1], columns[2], columns[3])
 
 
+@inlined
+def _release_due(ready: Ready, ring: Records, patient: Record, slot: int, now: int, watch: int, count: int) -> None:
+    """Each as of its deadline. That is by the wall clock, since the watch clock stands still through a backlog."""
+    if 0 < patient.prompt_due <= min(now, patient.due - 1):
+        _release(ready, ring, patient, slot, watch - (now - patient.prompt_due), not patient.disordered)
+    if now >= patient.due or now < patient.waiting_since or count - patient.first_waiting >= _KEPT // 2:
+        _release(ready, ring, patient, slot, watch - max(now - patient.due, 0), True)
+
+
 @compiled
-def _release(
-    ready: list[tuple[int, int, int, int]], ring: Records, patient: Record, slot: int, now: int, watch: int
-) -> None:
-    """As of the deadline. That is by the wall clock, since the watch clock stands still through a backlog."""
-    watch = max(watch - max(now - patient.due, 0), min(patient.watch, watch))
-    for number in _numbers(ring, patient.last, patient.first_waiting):
-        ready.append((number, slot, watch, patient.last))
-    patient.first_waiting = 0
+def _release(ready: Ready, ring: Records, patient: Record, slot: int, watch: int, all_of_them: bool) -> None:
+    for number in _numbers(ring, patient.last, patient.first_waiting or patient.last + 1):
+        reading = ring[number % _KEPT]
+        if reading.waits and (all_of_them or reading.lag <= LATE):
+            reading.waits = False
+            ready.append((number, slot, max(watch, patient.watch), patient.last))
+    patient.first_waiting, patient.prompt_due = patient.first_waiting * (not all_of_them), 0
 
 
 @compiled

@@ -46,13 +46,15 @@ class RefusalShare:
         self._taken: dict[str, float] = {}
         self._refused: dict[str, float] = {}
         self._seconds: deque[int] = deque(maxlen=_PERSISTENT)
-        self._next_count = -math.inf
+        self._next_count = self._dated_ahead = -math.inf
 
     def note(self, decoded: Decoded, now: float) -> None:
         patients = decoded.readings.patients
         if decoded.refusals:
             topics = {refusal.topic for refusal in decoded.refusals if not refusal.topic.endswith("/clinical")}
             self._note_refused({topic.partition("/")[2].partition("/")[0] for topic in topics} - set(patients), now)
+            if any(refusal.reason == "future_time" for refusal in decoded.refusals):
+                self._dated_ahead = now
         self._taken.update(dict.fromkeys(patients, now))
         if now >= self._next_count:
             self.tally, self._next_count = self._count(now), now + 2
@@ -73,4 +75,6 @@ class RefusalShare:
             self._taken = {patient: at for patient, at in self._taken.items() if now - at < _REMEMBERED}
         taken, known = int((ages <= window).sum()), int((ages < _REMEMBERED).sum())
         resting = known - taken - sum(now - self._taken.get(each, -math.inf) < _REMEMBERED for each in refused)
-        return Tally(len(refused) if len(recent) == _PERSISTENT else 0, taken, resting)
+        # Several devices that all seem to run ahead need not be heard again: it is our clock that is behind.
+        is_ours = now - self._dated_ahead <= window and len(refused) > max(taken + resting, 1)
+        return Tally(len(refused) if is_ours or len(recent) == _PERSISTENT else 0, taken, resting)

@@ -13,7 +13,7 @@ _HR, _ACTIVE = COLUMN["hr"], COLUMN["active"]
 _DECLARED_FOR = VITALS[_ACTIVE].valid_for
 _COOL_DOWN = 3 * MINUTE
 """Pulse and breathing take a few minutes to settle after the effort ends."""
-_SETTLED, _RAISED, _NEAR_LIMIT, _CLIMB, _LEAP = 100, 110, 130, 15, 45
+_SETTLED, _RAISED, _NEAR_LIMIT, _CLIMB, _LEAP = 100, 110, 130, 15, 40
 """Per minute. Effort takes a pulse up over half a minute or more; an arrhythmia, within a beat."""
 _SEEN_WITHIN = MINUTE
 _LONGEST_INFERRED = 90 * MINUTE
@@ -45,6 +45,10 @@ class Exercise:
         _follow(self._table.rows, slots, ts, values, at_home, exertion)
         return exertion
 
+    def last_inferred(self, slots: Ints) -> tuple[Ints, Ints]:
+        """From and until when."""
+        return self._table.rows["began"][slots], self._table.rows["until"][slots]
+
 
 @compiled
 def _follow(patients: Records, slots: Ints, times: Ints, values: Floats, at_home: Flags, out: Exertion) -> None:
@@ -65,7 +69,7 @@ def _infer(workout: Record, ts: int, hr: float) -> None:
     elapsed, under_way = abs(ts - workout.ts), ts <= workout.until
     workout.floor = min(hr, workout.floor + elapsed / MINUTE) if elapsed <= _SEEN_WITHIN else hr
     workout.spent = workout.spent and hr > _SETTLED
-    leaps = hr - workout.recent >= _LEAP and hr > _NEAR_LIMIT
+    leaps = hr - workout.recent >= _LEAP and hr > _RAISED
     if leaps or (under_way and ts - workout.began >= _LONGEST_INFERRED - _COOL_DOWN):
         workout.spent, workout.until = hr > _SETTLED, 0 if leaps else workout.until
     elif under_way and hr > _SETTLED:

@@ -101,6 +101,11 @@ class Latest:
         rows["value"][slots], rows["ts"][slots], rows["newest"][slots] = latest[..., 0], latest[..., 1], 0
         self._newest.rows["ts"][slots] = latest[..., 1].max(axis=1)
 
+    def assume_spacing(self, slot: int, other: "Latest", theirs: int) -> None:
+        """The other's, until this one's own readings show otherwise."""
+        for field in ("rhythm", "spacings", "second"):
+            self._last.rows[field][slot] = other._last.rows[field][theirs]
+
     def pauses(self, slot: int) -> Floats:
         """The longest usual pause of each vital; 0 if that is unknown."""
         last = self._last.rows[slot]

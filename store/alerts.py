@@ -64,12 +64,6 @@ def paused_until(connection: Connection, patients: Collection[str]) -> dict[str,
     return dict(connection.execute(query).tuples().all())
 
 
-def unanswered_in_team(connection: Connection, team: str) -> set[str]:
-    """The patients for whom a call is under way."""
-    theirs = alerts.c.patient.in_(select(admissions.c.patient).where(admissions.c.team == team))
-    return set(connection.scalars(select(alerts.c.patient).where(theirs, ~alerts.c.acknowledged, alerts.c.due_ts > 0)))
-
-
 def last_event_id(connection: Connection) -> int:
     return marks.count(connection, "alert_events")
 

@@ -65,13 +65,6 @@ class SetUp(_Command):
     """Said here, since an engine that replays its log after a crash knows only the newest setup."""
 
 
-class HandOver(_Command):
-    """The patient's team has other members."""
-
-    patient: str
-    by: str
-
-
 class Retract(_Command):
     """The engine reads no store, so this carries `Excerpt`s of the series. One of the first release has none."""
 
@@ -151,7 +144,6 @@ Command: TypeAlias = (
     | SetMute
     | SetPolicy
     | SetUp
-    | HandOver
     | Retract
     | Restore
     | UpdateRecord

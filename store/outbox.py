@@ -1,15 +1,16 @@
 """Destinations, and the pages that wait for each. A page enters in the commit of the change that calls for it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
 from functools import cache
-from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
-from pulseward.alerts.alert import SYSTEM, Alert, Call, Priority
+from pulseward.alerts.alert import SYSTEM, Alert, Call, Change, Priority
 from pulseward.alerts.delivery import Attempt, Destination, Page, Status
+from pulseward.alerts.paging import gravity
 from pulseward.core.errors import NotFound
 from pulseward.store import teams
 from pulseward.store.database import as_struct, in_parts, upsert
@@ -89,34 +90,40 @@ def hold_back(connection: Connection, destination_id: int, until: int) -> None:
 
 
 def enqueue(connection: Connection, calls: Sequence[Call], now: int) -> None:
-    everywhere = [each for each in all_destinations(connection) if each.enabled] if calls else []
-
-    @cache
-    def recipients(team: str | None, priority: Priority, escalation: int, about_system: bool) -> list[Destination]:
-        called = teams.to_call(connection, team, escalation, about_system=about_system)
-        return [each for each in everywhere if each.wants(priority, team, called)]
-
-    for some in in_parts(calls):
-        places = select(admissions.c.patient, admissions.c.team, admissions.c.bed)
-        found = connection.execute(places.where(admissions.c.patient.in_({call.patient for call in some})))
-        admitted, sent, named = {row.patient: (row.team, row.bed) for row in found}, [], []
-        for call in some:
-            team, bed = admitted.get(call.patient, (None, None))
-            chosen = recipients(team, call.priority, call.escalation, call.patient == SYSTEM)
-            page = Page(call.change, now, call.alerts[0], [*call.alerts[1:], *call.others], bed, call.priority)
-            about = {"page": call.id, "patient": call.patient}
-            state = {
-                "status": Status.SENDING,
-                "attempts": [],
-                "tries": 0,
-                "turn": int(call.priority is not Priority.HIGH),
-            }
-            sent += [about | state | {"content": page, "due_ts": now} | _addressed(to) for to in chosen]
-            reach = Reach.SENDING if chosen else Reach.REACHED_NOBODY
-            named += [about | {"alert_id": each.id, "revision": each.news, "reach": reach} for each in call.alerts]
+    for some, recipients in _with_recipients(connection, calls):
+        # A disabled pager fails its pages at once, or the site's log would pass for it.
+        chosen = [[to for to in each if to.enabled or to.user or to.team] for each, _ in recipients]
+        named = [
+            {"page": call.id, "patient": call.patient, "alert_id": alert.id, "revision": alert.news}
+            | {"reach": Reach.SENDING if to else Reach.REACHED_NOBODY}
+            for call, to in zip(some, chosen, strict=True)
+            for alert in call.alerts
+        ]
         upsert(connection, mentions, named)
-        if sent:
-            connection.execute(insert(deliveries), sent)
+        _post(connection, zip(some, chosen, (bed for _, bed in recipients), strict=True), now)
+
+
+def readdress(connection: Connection, now: int) -> None:
+    """After a change of users, teams or destinations: each call under way also goes to whoever is new to it."""
+    named: dict[str, list[Alert]] = defaultdict(list)
+    for stored in connection.scalars(select(alerts.c.alert).where(~alerts.c.acknowledged, alerts.c.due_ts > 0)):
+        if (alert := msgspec.convert(stored, Alert)).page:
+            named[alert.page].append(alert)
+    calls = []
+    for page, theirs in named.items():
+        lead, *_ = theirs = sorted(theirs, key=gravity, reverse=True)
+        about = Change.REMINDED, now, lead.unanswered or lead.priority, lead.escalation
+        calls.append(Call(page, lead.patient, *about, theirs, []))
+    for some, recipients in _with_recipients(connection, calls):
+        query = select(deliveries.c.page, deliveries.c.destination).where(deliveries.c.page.in_([c.id for c in some]))
+        served = set(
+            connection.execute(query.where(deliveries.c.status.in_([Status.SENDING, Status.DELIVERED]))).tuples()
+        )
+        for call, (wanted, bed) in zip(some, recipients, strict=True):
+            if new := [to for to in wanted if to.enabled and (call.id, to.id) not in served]:
+                _post(connection, [(call, new, bed)], now)
+                unreached = (mentions.c.page == call.id) & (mentions.c.reach == Reach.REACHED_NOBODY)
+                connection.execute(update(mentions).where(unreached).values(reach=Reach.SENDING))
 
 
 def due_destinations(connection: Connection, busy: Collection[int], now: int) -> list[int]:
@@ -187,8 +194,36 @@ def count_waiting(connection: Connection) -> int:
     return connection.scalar(select(func.count()).where(_WAITING)) or 0
 
 
-def _addressed(to: Destination) -> dict[str, Any]:
-    return {"destination": to.id, "destination_name": to.name, "personal": bool(to.user or to.team)}
+def _with_recipients(
+    connection: Connection, calls: Sequence[Call]
+) -> Iterator[tuple[list[Call], list[tuple[list[Destination], str | None]]]]:
+    """Some calls at a time, each with the destinations that want it and its patient's bed."""
+    everywhere = all_destinations(connection) if calls else []
+
+    @cache
+    def recipients(team: str | None, priority: Priority, escalation: int, about_system: bool) -> list[Destination]:
+        called = teams.to_call(connection, team, escalation, about_system=about_system)
+        return [each for each in everywhere if each.wants(priority, team, called)]
+
+    for some in in_parts(calls):
+        places = select(admissions.c.patient, admissions.c.team, admissions.c.bed)
+        found = connection.execute(places.where(admissions.c.patient.in_({call.patient for call in some}))).all()
+        team_of, bed_of = {row.patient: row.team for row in found}, {row.patient: row.bed for row in found}
+        wanted = (recipients(team_of.get(c.patient), c.priority, c.escalation, c.patient == SYSTEM) for c in some)
+        yield some, [(to, bed_of.get(call.patient)) for call, to in zip(some, wanted, strict=True)]
+
+
+def _post(connection: Connection, addressed: Iterable[tuple[Call, list[Destination], str | None]], now: int) -> None:
+    rows = [
+        {"page": call.id, "patient": call.patient, "turn": int(call.priority is not Priority.HIGH)}
+        | {"content": Page(call.change, now, call.alerts[0], [*call.alerts[1:], *call.others], bed, call.priority)}
+        | {"destination": to.id, "destination_name": to.name, "personal": bool(to.user or to.team)}
+        | {"status": Status.SENDING, "attempts": [], "tries": 0, "due_ts": now}
+        for call, chosen, bed in addressed
+        for to in chosen
+    ]
+    if rows:
+        connection.execute(insert(deliveries), rows)
 
 
 def _awaited(connection: Connection) -> Iterator[int]:

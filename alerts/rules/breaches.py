@@ -8,14 +8,14 @@ from pulseward.alerts.evidence import OUT_OF_DATE, Evidence
 from pulseward.alerts.limits import BREACHABLE
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.alerts.setups import Setups
-from pulseward.core.clock import MINUTE, SECOND
+from pulseward.core.clock import HOUR, MINUTE, SECOND
 from pulseward.core.columns import Record, Records, compiled
 from pulseward.core.states import States
 
 _BRIDGE = 6 * SECOND
 """Breaching values this close are one breach: between them lies a dip, or a second device that is not named."""
-_OTHER_DEVICE = 2 * MINUTE
-"""For this long after a named device showed a breach, what another device says does not count against it."""
+_OVERDUE_FROM, _OVERDUE_BY = 2 * MINUTE, HOUR
+"""Until a named device that showed a breach is overdue, what another device says does not count against it."""
 _FIRST_READING = 10 * SECOND
 """With no spacing to go by, a value that nothing follows for this long is taken for a rare measurement."""
 _TO_SPARE = 3 * SECOND
@@ -26,7 +26,9 @@ _BREACH = [
     # `wait` is how long the last breaching value must stand for the breach to count, and `due` that as a watch time.
     *[(name, "i8") for name in ("since", "joins_from", "lag", "wait", "due", "context")],
     # `held` is the share of its delay that it has lasted, and `away` the time since its last value.
-    *[(name, "f8") for name in ("held", "away", "calm", "worse_for", "needed", "value", "peak", "bound")],
+    *[(name, "f8") for name in ("held", "away", "calm", "needed", "overdue", "value", "bound")],
+    # Where the value has lately stayed; and which way it has left that, and for how long.
+    *[(name, "f8") for name in ("level", "moving", "moving_for")],
     ("device", "u4"),
     # Where the last value lay, and the best since the last breaching one.
     *[(name, "u1") for name in ("side", "dip")],
@@ -76,8 +78,8 @@ class Breaches(Rule[Evidence]):
         limit, (points, exercising) = BREACHABLE[seen.condition], divmod(seen.context, 2)
         return limit.reason(abs(round(seen.value, 2)), abs(round(seen.bound, 3)), bool(exercising), points)
 
-    def _grade(self, seen: Seen) -> float:
-        return seen.value / BREACHABLE[seen.condition].step
+    def _step(self, index: int) -> float:
+        return BREACHABLE[index].step
 
 
 @compiled
@@ -100,11 +102,13 @@ def _follow(limits: Records, patients: Records, breaches: Records, evidence: Evi
             if value > bound or ((patient.busy | patient.on) & bit and not np.isnan(value)):
                 # NEWS2 falls when one of its values expires, and that is no recovery.
                 settled = news2[row, limit.signal - vitals + 2] if is_score else value
-                side = _BREACHING if value > bound else _RECOVERED if settled <= bound - limit.margin else _IN_MARGIN
+                breach = breaches[slot, index]
+                # Someone who lifts a limit has accepted the values below it.
+                margin = limit.margin * (not patient.on & bit or bound <= breach.bound)
+                side = _BREACHING if value > bound else _RECOVERED if settled <= bound - margin else _IN_MARGIN
                 source = (0, 2 * int(news2[row, -1])) if is_score else (devices[row], 0)
                 about = slot, index, times[row], lags[row], watches[row], value, bound, side
                 sample = Sample(*about, source[0], source[1] + (bound != limit.at_rest))
-                breach = breaches[slot, index]
                 _take(seen, limit, patient, breach, sample, timing[row, min(limit.signal, vitals)])
                 patient.busy = patient.busy | bit if breach.since else patient.busy & ~bit
                 if breach.due and not 0 < patient.due <= breach.due:
@@ -120,9 +124,9 @@ def _take(seen: list[Seen], limit: Record, patient: Record, breach: Record, samp
     slot, index, last = sample.slot, sample.limit, patient.last[sample.limit]
     breach.away += timing.elapsed
     if 0 < breach.wait <= breach.away:
-        _begin(seen, patient, breach, slot, index, sample.watch, last + breach.wait)
+        _begin(seen, patient, breach, slot, index, sample.watch, last + breach.wait, np.nan)
     on = patient.on >> index & 1
-    if sample.side != _BREACHING and breach.since and sample.device != breach.device and breach.away <= _OTHER_DEVICE:
+    if sample.side != _BREACHING and breach.since and sample.device != breach.device and breach.away <= breach.overdue:
         # The spacing is that of all devices together, and says nothing of when the one in breach is next due.
         if not (on or breach.wait or breach.dip):
             breach.wait = int((1 - breach.held) * breach.needed)
@@ -148,23 +152,27 @@ def _go_on(
     slot, index, value, on = sample.slot, sample.limit, sample.value, patient.on >> sample.limit & 1
     needed = limit.long_delay if value <= limit.long_up_to else limit.delay
     lasted = breach.away if breach.since and (not breach.dip or breach.away <= _BRIDGE) else 0.0
+    breach.overdue = min(max(3 * breach.away, _OVERDUE_FROM), _OVERDUE_BY) if breach.since else _OVERDUE_BY
     if not breach.since:
         breach.since, breach.joins_from = sample.ts, sample.ts - int(timing.reach) - SECOND
-        breach.held, breach.worse_for, breach.value, breach.peak = 0, -1, value, sample.bound
+        breach.held, breach.moving, breach.value, breach.level = 0, 0, value, sample.bound
     breach.held += lasted / max(needed, breach.needed) if lasted else 0
-    level, patient.last[index] = min(value, breach.value), sample.ts
+    previous, patient.last[index] = breach.value, sample.ts
     breach.away, breach.dip, breach.needed, breach.value, breach.bound = 0, _BREACHING, needed, value, sample.bound
     breach.device, breach.lag, breach.context = sample.device, sample.lag, sample.context
     if on:
-        further = value >= breach.peak + limit.step / 3
-        breach.worse_for = (breach.worse_for + lasted if breach.worse_for >= 0 else 0) if further else -1
-        if further and (breach.worse_for >= limit.delay or not 0 < spacing < limit.delay):
-            breach.peak, breach.worse_for = level if breach.worse_for else value, -1
-            _begin(seen, patient, breach, slot, index, sample.watch, sample.ts)
+        moving, before = np.sign(value - breach.level) * (abs(value - breach.level) >= limit.step / 3), breach.level
+        breach.moving_for, breach.moving = (breach.moving_for + lasted) * (moving == breach.moving), moving
+        if moving and (breach.moving_for >= limit.delay or not 0 < spacing < limit.delay):
+            # The nearer of two values, in case one is an artefact.
+            breach.level = moving * min(moving * value, moving * previous) if breach.moving_for else value
+            breach.moving = 0
+            if moving > 0:
+                _begin(seen, patient, breach, slot, index, sample.watch, sample.ts, before)
         return
-    breach.peak, wait = max(breach.peak, value), round((1 - breach.held) * needed)
+    breach.level, wait = max(breach.level, value), round((1 - breach.held) * needed)
     if wait <= 0 or spacing >= needed:
-        _begin(seen, patient, breach, slot, index, sample.watch, sample.ts)
+        _begin(seen, patient, breach, slot, index, sample.watch, sample.ts, np.nan)
     elif not spacing or timing.pause > wait + _TO_SPARE:
         # The next value may not come within the delay, so this one must speak for it.
         breach.wait = wait if timing.pause else min(wait, _FIRST_READING)
@@ -180,7 +188,7 @@ def _run_timers(seen: list[Seen], patient: Record, breaches: Records, slot: int,
         due = breach.due
         if 0 < due <= until:
             lone_and_old = breach.since == last and breach.lag > OUT_OF_DATE
-            _begin(seen, patient, breach, slot, index, due, last if lone_and_old else last + breach.wait)
+            _begin(seen, patient, breach, slot, index, due, last if lone_and_old else last + breach.wait, np.nan)
             if lone_and_old:
                 _end(seen, patient, breach, slot, index, due, last)
         elif due and not 0 < patient.due <= due:
@@ -188,13 +196,15 @@ def _run_timers(seen: list[Seen], patient: Record, breaches: Records, slot: int,
 
 
 @compiled
-def _begin(seen: list[Seen], patient: Record, breach: Record, slot: int, index: int, watch: int, ts: int) -> None:
+def _begin(
+    seen: list[Seen], patient: Record, breach: Record, slot: int, index: int, watch: int, ts: int, before: float
+) -> None:
     patient.on, breach.wait, breach.due = patient.on | 1 << index, 0, 0
     times = breach.since, ts, patient.last[index], breach.joins_from, breach.lag
-    seen.append(Seen(watch, slot, index, True, *times, breach.peak, breach.bound, breach.context))
+    seen.append(Seen(watch, slot, index, True, *times, breach.level, breach.bound, breach.context, before))
 
 
 @compiled
 def _end(seen: list[Seen], patient: Record, breach: Record, slot: int, index: int, watch: int, ts: int) -> None:
-    seen.append(Seen(watch, slot, index, False, breach.since, ts, patient.last[index], 0, 0, 0.0, 0.0, 0))
+    seen.append(Seen(watch, slot, index, False, breach.since, ts, patient.last[index], 0, 0, 0.0, 0.0, 0, np.nan))
     patient.on, breach.since = patient.on & ~(1 << index), 0

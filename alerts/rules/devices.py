@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import Arrivals
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
@@ -58,6 +60,20 @@ def _follow(patients: Records, evidence: Arrivals) -> list[Seen]:
             if holds != patient.on >> index & 1:
                 patient.on ^= 1 << index
                 seen.append(
-                    Seen(watch, slots[row], index, holds, ts, ts, ts, ts, 0, slowness[row] + 0.0, 0.0, devices[row])
+                    Seen(
+                        watch,
+                        slots[row],
+                        index,
+                        holds,
+                        ts,
+                        ts,
+                        ts,
+                        ts,
+                        0,
+                        slowness[row] + 0.0,
+                        0.0,
+                        devices[row],
+                        np.nan,
+                    )
                 )
     return seen

@@ -56,7 +56,7 @@ def _follow(patients: Records, arrivals: Arrivals, risks: Floats, unstable: Flag
             patient.since, patient.joins_from = ts * turning, patient.seen_before or ts
         if turning and (ts - patient.since >= _DELAY or (patient.seen and ts - patient.seen >= 3 * _DELAY)):
             times_of_it = patient.since, ts, ts, patient.joins_from, lags[row]
-            seen.append(Seen(watches[row], slots[row], 0, not patient.on, *times_of_it, risks[row], 0.0, row))
+            seen.append(Seen(watches[row], slots[row], 0, not patient.on, *times_of_it, risks[row], 0.0, row, np.nan))
             patient.on, patient.since = not patient.on, 0
         patient.seen, patient.seen_before, patient.last[0] = ts, patient.seen, ts
     return seen

@@ -82,7 +82,7 @@ def _follow(patients: Records, watched: Floats, evidence: Evidence, until: int) 
             patient.due = watch + patient.wait if patient.grave and expected <= HOUR else 0
             if patient.on and patient.back + patient.pause >= _RECOVERY:
                 patient.on = 0
-                seen.append(Seen(watch, slot, 0, False, 0, ts, patient.last[0], 0, 0, 0.0, 0.0, 0))
+                seen.append(Seen(watch, slot, 0, False, 0, ts, patient.last[0], 0, 0, 0.0, 0.0, 0, np.nan))
         elif ts > patient.heard:
             says_worn = values[row, _WORN] == 1 and own.pause > 0
             cause = _miss(patient, ts, gaps[row, patient.lead], says_worn, carried[row, _WORN])
@@ -146,4 +146,4 @@ def _begin(seen: list[Seen], patient: Record, slot: int, watch: int, ts: int, la
     patient.due, patient.back, patient.last[0] = 0, 0, ts
     if not patient.on:
         patient.on = 1
-        seen.append(Seen(watch, slot, 0, True, since, ts, ts, since, lag, 0.0, 0.0, cause))
+        seen.append(Seen(watch, slot, 0, True, since, ts, ts, since, lag, 0.0, 0.0, cause, np.nan))

@@ -5,7 +5,7 @@ import numpy as np
 from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import Evidence
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
-from pulseward.core.clock import DAY, MINUTE
+from pulseward.core.clock import DAY, MINUTE, SECOND
 from pulseward.core.columns import Ints, Records, compiled
 from pulseward.core.vitals import COLUMN, CONTINUOUS, EVENTS, VITALS
 
@@ -23,8 +23,10 @@ _WORDING = {
 }
 _EVENT, _CONTINUOUS = COLUMN["event"], len(CONTINUOUS)
 _LASTS = VITALS[_EVENT].valid_for
-_SAME_EVENT = MINUTE
-"""Reports that follow each other this closely are one event."""
+_NEW_AFTER = np.array(
+    [5 * SECOND if event == "icd_shock" else MINUTE if _WORDING[event][0] is HIGH else _LASTS for event in EVENTS]
+)
+"""Reports that follow each other more closely are one event, which a device repeats for as long as it lasts."""
 _CHECKED_EVERY = np.array([DAY * (event == "af") for event in EVENTS])
 """Devices look for fibrillation about daily, so it has been measured twice more only after two days."""
 
@@ -36,35 +38,30 @@ class Reports(Rule[Evidence]):
     conditions = tuple(Condition(f"event.{event}", "event", _WORDING[event][0]) for event in EVENTS)
 
     def _follow(self, evidence: Evidence, until: int) -> list[Seen]:
-        return _follow(self._table.rows, _CHECKED_EVERY, evidence)
+        return _follow(self._table.rows, _NEW_AFTER, _CHECKED_EVERY, evidence)
 
     def _reason(self, seen: Seen) -> str:
         return f"{_WORDING[EVENTS[seen.condition]][1]} reported"
 
-    def _grade(self, seen: Seen) -> float:
-        """Each further shock or faint is news."""
-        return seen.ts / _SAME_EVENT if self.conditions[seen.condition].priority is HIGH else 0
-
 
 @compiled
-def _follow(patients: Records, checked_every: Ints, evidence: Evidence) -> list[Seen]:
+def _follow(patients: Records, new_after: Ints, checked_every: Ints, evidence: Evidence) -> list[Seen]:
     seen = [NOTHING][:0]
     slots, times, lags, watches, values = evidence[:5]
     for row in range(len(slots)):
         slot, ts, watch, reported = slots[row], times[row], watches[row], values[row, _EVENT]
         patient = patients[slot]
-        if patient.on:
-            alive = not np.isnan(reported)
-            for vital in range(_CONTINUOUS):
-                alive |= not np.isnan(values[row, vital])
-            for event, last in enumerate(patient.last):
-                if alive and patient.on >> event & 1 and ts - last > _LASTS:
-                    patient.on ^= 1 << event
-                    seen.append(Seen(watch, slot, event, False, last, last + _LASTS, last, 0, 0, 0.0, 0.0, 0))
-        if not np.isnan(reported):
-            event = int(reported)
-            if not patient.on >> event & 1 or ts - patient.last[event] > _SAME_EVENT:
-                joins_from = ts - 2 * checked_every[event]
-                seen.append(Seen(watch, slot, event, True, ts, ts, ts, joins_from, lags[row], 0.0, 0.0, 0))
-            patient.on, patient.last[event] = patient.on | 1 << event, max(patient.last[event], ts)
+        alive = not np.isnan(reported)
+        for vital in range(_CONTINUOUS * (patient.on > 0)):
+            alive |= not np.isnan(values[row, vital])
+        for event in range(len(new_after) * alive):
+            last, on = patient.last[event], patient.on >> event & 1
+            if on and ts - last > (new_after[event] if event == reported else _LASTS):
+                patient.on, on, ended = patient.on ^ 1 << event, 0, min(last + _LASTS, ts - 1)
+                seen.append(Seen(watch, slot, event, False, last, ended, last, 0, 0, 0.0, 0.0, 0, np.nan))
+            if event == reported:
+                patient.on, patient.last[event] = patient.on | 1 << event, max(last, ts)
+                if not on:
+                    joins_from = ts - 2 * checked_every[event]
+                    seen.append(Seen(watch, slot, event, True, ts, ts, ts, joins_from, lags[row], 0.0, 0.0, 0, np.nan))
     return seen

@@ -1,5 +1,6 @@
 """What every rule is: evidence in, findings out, and a row of state for each patient."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
@@ -16,7 +17,7 @@ Shown = TypeVar("Shown")
 
 
 class Seen(NamedTuple):
-    """A finding as a compiled loop makes it. The last three are for its reason."""
+    """A finding as a compiled loop makes it. `value`, `bound` and `context` are each rule's own, for its reason."""
 
     watch: int
     slot: int
@@ -31,6 +32,8 @@ class Seen(NamedTuple):
     value: float = 0.0
     bound: float = 0.0
     context: int = 0
+    before: float = np.nan
+    """For a condition that has just gone further, its `value` until then."""
 
 
 NOTHING = Seen(0, 0, 0, False, 0, 0, 0, 0, 0)
@@ -98,8 +101,9 @@ class Rule(ABC, Generic[Shown]):
     def _let_go(self, slot: int, index: int) -> None:
         """Clear whatever else is kept of one condition."""
 
-    def _grade(self, seen: Seen) -> float:
-        return 0
+    def _step(self, index: int) -> float:
+        """By how much the value of a condition must rise to be worse."""
+        return np.inf
 
     def _finding(self, seen: Seen) -> Finding:
         watch, slot, index, began, since, ts, last, joins_from, lag = seen[:9]
@@ -107,5 +111,8 @@ class Rule(ABC, Generic[Shown]):
         if not began:
             return Finding(watch, patient, condition, Turn.ENDED, since, ts, last=last)
         joins = min(joins_from, max(since, joins_from) - ONE_EPISODE), ts + ONE_EPISODE
-        reason, grade = self._reason(seen), self._grade(seen)
-        return Finding(watch, patient, condition, Turn.BEGAN, since, ts, reason, 0, lag > LATE, grade, last, joins)
+        reason, step, is_late = self._reason(seen), self._step(index), lag > LATE
+        grade, rose_from = seen.value / step, None if math.isnan(seen.before) else seen.before / step
+        return Finding(
+            watch, patient, condition, Turn.BEGAN, since, ts, reason, 0, is_late, grade, last, joins, rose_from
+        )

@@ -155,4 +155,4 @@ def _run_timers(seen: list[Seen], patient: Record, slot: int, until: int) -> Non
 @compiled
 def _turn(seen: list[Seen], patient: Record, slot: int, index: int, watch: int, since: int, ts: int) -> None:
     patient.on ^= 1 << index
-    seen.append(Seen(watch, slot, index, patient.on >> index & 1 == 1, since, ts, ts, since, 0, 0.0, 0.0, 0))
+    seen.append(Seen(watch, slot, index, patient.on >> index & 1 == 1, since, ts, ts, since, 0, 0.0, 0.0, 0, np.nan))

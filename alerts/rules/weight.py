@@ -14,6 +14,8 @@ from pulseward.core.vitals import COLUMN
 
 _WORSE, _BACK_WITHIN, _SOMEONE_ELSE = 2.0, 1.0, 15.0
 """In kg."""
+_SETTLED_AFTER = 7 * DAY
+"""A weight that has broken no limit for this long is the patient's new one."""
 _BIN, _BINS = 6 * HOUR, 32
 """The lightest weighing of each quarter of a day is remembered."""
 _DAYS = np.array(list(GAINS.values()))
@@ -47,10 +49,10 @@ class WeightGain(Rule[Evidence]):
     def _reason(self, seen: Seen) -> str:
         before, days = seen.context // 10 / 100, seen.context % 10
         rise = f"Weight rose from {before:.1f} to {seen.value:.1f} kg in {spoken(seen.ts - seen.since)}"
-        return f"{rise}; the limit is {round(seen.bound, 2):g} kg in {days} days"
+        return f"{rise}; the limit is {round(seen.bound, 2):g} kg in {days} days, or since the last weighing"
 
-    def _grade(self, seen: Seen) -> float:
-        return seen.value / _WORSE
+    def _step(self, index: int) -> float:
+        return _WORSE
 
 
 @compiled
@@ -70,17 +72,21 @@ def _follow(patients: Records, limits: Records, periods: Ints, evidence: Evidenc
             if weight - lightest > bound - 1e-3 and not gained:
                 gained, patient.last[0] = True, ts
                 if not patient.on or weight - patient.told >= _WORSE - 1e-3:
+                    before = np.float64(patient.told) if patient.on else np.nan
                     patient.baseline = patient.baseline if patient.on else lightest
                     patient.on, patient.told = 1, weight
                     times_of_it = since, ts, ts, ts - int(timing[row, _WEIGHT].reach) - SECOND, lags[row]
                     context = 10 * round(100 * lightest) + days
-                    seen.append(Seen(watch, slot, 0, True, *times_of_it, weight, bound, context))
-        # Days at the new weight are no recovery, and nor is a child on the scale.
+                    seen.append(Seen(watch, slot, 0, True, *times_of_it, weight, bound, context, before))
+        # A few days at the new weight are no recovery, and nor is a child on the scale.
         gain = weight - (patient.baseline or lightest)
         theirs = patient.told - weight < _SOMEONE_ELSE or abs(gain) <= _WORSE
-        if patient.on and not gained and gain <= _BACK_WITHIN and theirs:
+        patient.told = min(patient.told, weight) if theirs else patient.told
+        is_settled = 0 < patient.last[0] < ts - _SETTLED_AFTER
+        patient.last[0] = patient.last[0] or ts
+        if patient.on and not gained and theirs and (gain <= _BACK_WITHIN or is_settled):
             patient.on = 0
-            seen.append(Seen(watch, slot, 0, False, ts, ts, patient.last[0], 0, 0, 0.0, 0.0, 0))
+            seen.append(Seen(watch, slot, 0, False, ts, ts, patient.last[0], 0, 0, 0.0, 0.0, 0, np.nan))
         _remember(patient, ts, weight)
     return seen
 

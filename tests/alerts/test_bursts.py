@@ -93,7 +93,7 @@ def test_a_worn_device_is_not_pulseless_between_its_bursts_until_they_stop(betwe
 def test_nulls_until_a_late_burst_are_no_arrest():
     timeline, between = Timeline(), {"resp": 15, "hr": None}
     bursts(timeline, 4, 5, 30, between)
-    bursts(timeline, 1, 5, 55, between, hr=135)
+    bursts(timeline, 1, 5, 45, between, hr=135)
     bursts(timeline, 1, 5, 30, between)
     assert timeline.alerts("silent") == []
 

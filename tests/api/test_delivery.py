@@ -36,8 +36,6 @@ def test_each_kind_of_destination_gets_its_page_and_a_dead_one_delays_no_other(l
             self.append(envelope.content)
             return "250 OK"
 
-    live.publish(("early/vitals", {"event": "syncope"}))
-    assert eventually(lambda: live.alerts(patient="early"))[0]["delivery"] == "reached_nobody"
     mail = Controller(mailbox := Mailbox(), "127.0.0.1", free_port())
     mail.start()
     add(live, "hanging", None)
@@ -92,6 +90,28 @@ def test_pages_go_to_the_team_and_escalate_along_its_chain_across_a_crash(live):
     live.start()
     eventually(lambda: heard("admin", "theirs"))
     assert [heard(name, "theirs")[:1] for name in phones] == [[0], [1], [], [2]]
+
+
+def test_a_call_under_way_reaches_whoever_is_new_and_a_disabled_pager_is_not_passed_over(live):
+    def delivery(patient):
+        return live.alerts(patient=patient)[0]["delivery"]
+
+    for name in ("leaving", "joining"):
+        live.post("users", {"name": name, "role": "physician"})
+    live.http.put("/api/v1/teams/cardiology", json={"members": ["leaving"], "chain": []})
+    for patient in "pq":
+        live.post("patients", {"id": patient, "team": "cardiology"})
+    live.publish(("p/vitals", {"event": "af"}))
+    eventually(lambda: delivery("p") == "reached_nobody")
+    gone, log = add(live, "gone", 410, user="leaving"), add(live, "log")
+    eventually(lambda: gone.requests and log.requests and not live.get("destinations")["items"][0]["enabled"])
+    live.publish(("q/vitals", {"event": "af"}))
+    eventually(lambda: len(log.requests) == 2 and delivery("q") == "reached_nobody")
+
+    pager = add(live, "pager", user="joining")
+    live.http.put("/api/v1/teams/cardiology", json={"members": ["joining"], "chain": []})
+    eventually(lambda: [delivery("p"), delivery("q")] == ["delivered"] * 2)
+    assert (len(pager.requests), len(log.requests), len(gone.requests)) == (2, 2, 1)
 
 
 def test_a_broker_outage_is_one_system_alert(live, mosquitto):

@@ -44,11 +44,9 @@ class Fault(NamedTuple):
     until: float
 
 
-def decoded(taken=(), refused=()):
+def decoded(taken=(), refused=(), reason="bad_json"):
     readings = Readings.of(taken, [1] * len(taken), np.ones((len(taken), len(VITALS))))
-    return Decoded(
-        readings, refusals=[Refusal(1, f"patients/{each}/vitals", "future_time", "", "") for each in refused]
-    )
+    return Decoded(readings, refusals=[Refusal(1, f"patients/{each}/vitals", reason, "", "") for each in refused])
 
 
 ORDINARY, ONE_FAULTY, ALL_REFUSED = decoded("abc"), decoded("abc", "z" * 50), decoded(refused="abc")
@@ -204,3 +202,12 @@ def test_a_wrong_heartbeat_address_is_refused_without_being_quoted(monkeypatch):
     monkeypatch.setenv("PULSEWARD_HEARTBEAT_URL", "ftp://127.0.0.1/s3cret")
     with pytest.raises(UserError, match=r"^PULSEWARD_HEARTBEAT_URL is wrong: give an http or https URL$"):
         Settings.from_environment()
+
+
+@pytest.mark.parametrize(("resting", "is_cause"), [("", True), ("xyz", False)])
+def test_most_patients_being_dated_ahead_is_a_cause_at_their_first_readings(resting, is_cause):
+    share = RefusalShare()
+    share.note(decoded("ab" + resting), 0)
+    share.note(decoded(refused="ab", reason="future_time"), 1800)
+    share.note(decoded(), 1812)
+    assert bool(share.tally.problem) == is_cause

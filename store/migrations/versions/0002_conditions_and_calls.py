@@ -35,6 +35,7 @@ _EVENTS = {
     "Breathlessness reported": ("event.breathless", "medium"),
     "Atrial fibrillation reported": ("event.af", "medium"),
 }
+_ACVPU = ("confused", "voice", "pain", "unresponsive")
 _DURATION = re.compile(r" for \d+ (s|min|h|days)")
 _RENAMED = {"silent.pulse_lost": "silent.lost", "silent.no_pulse": "silent.lost"}
 
@@ -134,9 +135,8 @@ def _converted(alert: dict[str, Any], snooze: Any, repeat: int) -> dict[str, Any
         "page": page,
         "paged_ts": paged_ts,
         "due_ts": due,
-        "paging": "Waits up to 10 minutes to share the patient's next call"
-        if alert["owed"]
-        else "Sent for paging" * bool(page),
+        "why": "shares" if alert["owed"] else "called" * bool(page),
+        "heard_late": alert["late"] and alert["owed"],
     }
 
 
@@ -145,26 +145,18 @@ def _conditions(alert: dict[str, Any]) -> dict[str, dict[str, Any]]:
     reason, last = _DURATION.sub("", alert["reason"]), alert["cleared_ts"] or alert["raised_ts"]
     holding = {_RENAMED.get(name, name): priority for name, priority in alert["holding"].items()}
     numbers = [float(each) for each in re.findall(r"(?<![\w.])\d+(?:\.\d+)?", reason)]
-    told: dict[str, dict[str, Any]] = {}
+    told: dict[str, dict[str, Any]] = {name: {"priority": priority} for name, priority in holding.items()}
+    grades = {"weight_gain": numbers[1] / 2} if alert["kind"] == "weight_gain" else {}
     for words, (direction, step) in _LIMITS.items():
         if reason.startswith(words):
-            value = numbers[0] if numbers else 4 if "unresponsive" in reason else 3
-            graded = step and (alert["priority"] == "high" or direction in ("dbp.above", "resp.above"))
-            told[f"{direction}.{alert['priority']}"] = {
-                "priority": alert["priority"],
-                "grade": value / step if graded else 0,
-            }
-    for words, (name, priority) in _EVENTS.items():
-        if words in reason:
-            told[name] = {"priority": priority, "reason": words, "grade": last / _MINUTE * (priority == "high")}
-    if alert["kind"] == "weight_gain":
-        told["weight_gain"] = {"priority": "medium", "grade": numbers[1] / 2}
-    if not (told or holding):
-        told[alert["kind"]] = {"priority": alert["priority"]}
+            told[f"{direction}.{alert['priority']}"] = {"priority": alert["priority"]}
+            value = numbers[0] if numbers else next((n for n, word in enumerate(_ACVPU, 1) if word in reason), 1)
+            grades[direction] = value / step if step else 0
+    told |= {name: {"priority": rank, "reason": words} for words, (name, rank) in _EVENTS.items() if words in reason}
     conditions = {}
-    for name, known in ({name: {"priority": priority} for name, priority in holding.items()} | told).items():
-        is_limit = name.endswith(tuple(_RANK))
-        direction = name.rpartition(".")[0] if is_limit else "silent" * (alert["kind"] == "silent")
-        facts = {"reason": reason, "direction": direction, "last": last, "ended": None if name in holding else last}
-        conditions[name] = facts | known | {"peak": known.get("grade", 0)}
+    for name, known in (told or {alert["kind"]: {"priority": alert["priority"]}}).items():
+        direction = name.rpartition(".")[0] if name.endswith(tuple(_RANK)) else "silent" * (alert["kind"] == "silent")
+        grade = grades.get(direction or name, 0)
+        times = {"since": alert["onset_ts"], "last": last, "ended": None if name in holding else last}
+        conditions[name] = {"reason": reason, "direction": direction, "grade": grade, "peak": grade} | times | known
     return conditions
