@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from operator import attrgetter
+from itertools import chain
 from typing import Any
 from zlib import crc32
 
@@ -133,6 +133,7 @@ class _Decoding:
         if not self._sent:
             return self._decoded
         self._source = source = np.arange(len(self._sources)).repeat([count or 1 for _, _, count in self._sources])
+        self._cells = list(chain.from_iterable(map(msgspec.structs.astuple, self._sent)))
         ts = self._times()
         values, gaps = self._values(ts > 0)
         empty = (ts > 0) & ~(gaps | (values == values)).any(axis=1)
@@ -197,9 +198,14 @@ class _Decoding:
                 detail = f"{quoted(key)} is not a vital, and is ignored in this and later readings"
                 self.refuse(message, Refused("unknown_field", detail), key)
 
+    def _column(self, key: str) -> list[Any]:
+        """A slice of all the cells costs far less than asking each reading."""
+        keys = _Sent.__struct_fields__
+        return self._cells[keys.index(key) :: len(keys)]
+
     def _times(self) -> Ints:
         """0 where the reading is refused."""
-        sent, latest = [each.ts for each in self._sent], self._latest
+        sent, latest = self._column("ts"), self._latest
         ts = np.array([each if type(each) is int and 0 < each <= latest else 0 for each in sent], np.int64)
         for row in np.flatnonzero(ts < clock.EARLIEST).tolist():
             ts[row], (message, patient, count) = 0, self._sources[self._source[row]]
@@ -217,7 +223,7 @@ class _Decoding:
     def _values(self, timely: Flags) -> tuple[Floats, Flags]:
         values, gaps = np.full((len(timely), len(VITALS)), np.nan), np.zeros((len(timely), len(VITALS)), bool)
         for column, vital in enumerate(VITALS):
-            sent = list(map(attrgetter(vital.name), self._sent))
+            sent = self._column(vital.name)
             if sent[0] is ABSENT and sent.count(ABSENT) == len(sent):
                 continue
             values[:, column], causes = vital.read(sent, plain=self._is_plain and vital.name in _NUMBERS)
@@ -231,7 +237,7 @@ class _Decoding:
         return values, gaps
 
     def _devices(self) -> tuple[Ints | None, dict[int, str]]:
-        sent = [each.device for each in self._sent]
+        sent = self._column("device")
         if sent.count(None) == len(sent):
             return None, {}
         named = [str(name)[:64] if isinstance(name, str | int) else "" for name in sent]

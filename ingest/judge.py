@@ -139,18 +139,21 @@ class Judge:
         return holding
 
     def _examine(self, incoming: Incoming, now: int, watch: int) -> Iterator[Finding]:
-        readings, upto = self._recent.admit(incoming, now, watch)
-        evidence, missed = self._live.evidence(readings, readings.slots)
-        start = 0
-        if missed.any():
-            ends, stretches = zip(*self._stretches(evidence, np.flatnonzero(missed), upto), strict=True)
-            review = Review(stretches, self.setups, self._live)
-            for place, (end, stretch) in enumerate(zip(ends, stretches, strict=True)):
-                if review.has_found(place):
-                    yield from self._follow(rows_of(evidence, slice(start, end)), 0)
-                    start = end
-                yield from review.merge(place, self._states.ids[stretch.slot])
-        yield from self._follow(rows_of(evidence, slice(start, None)), watch)
+        rest: Evidence | None = None
+        for readings, upto in self._recent.admit(incoming, now, watch):
+            yield from self._follow(rest, 0) if rest else ()
+            evidence, missed = self._live.evidence(readings, readings.slots)
+            start = 0
+            if missed.any():
+                ends, stretches = zip(*self._stretches(evidence, np.flatnonzero(missed), upto), strict=True)
+                review = Review(stretches, self.setups, self._live)
+                for place, (end, stretch) in enumerate(zip(ends, stretches, strict=True)):
+                    if review.has_found(place):
+                        yield from self._follow(rows_of(evidence, slice(start, end)), 0)
+                        start = end
+                    yield from review.merge(place, self._states.ids[stretch.slot])
+            rest = rows_of(evidence, slice(start, None)) if start else evidence
+        yield from self._follow(rest, watch) if rest else ()
 
     def _follow(self, evidence: Evidence, until: int) -> Iterator[Finding]:
         for rule in self._live.rules:

@@ -1,6 +1,7 @@
 """The shard's most recent readings. Late ones wait here until their upload pauses, and are then put in order."""
 
 import io
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from pulseward.core.vitals import VITALS
 _KEPT = 2**18
 MOST_AT_ONCE = _KEPT // 4
 """With readings released once half the ring has filled behind them, none is overwritten while it waits."""
+_PART = 2048
 _PAUSE, _LONGEST_WAIT = 2 * SECOND, MINUTE
 _PROMPTLY = 5 * SECOND
 """While an upload goes on, the longest wait for a reading that is on time, or for readings that are in order."""
@@ -75,11 +77,19 @@ class Recent:
         self._ring, self._count = np.zeros(_KEPT, _READING), 0
         states.keep("recent", self._save, self._restore)
 
-    def admit(self, incoming: Incoming, now: int, watch: int) -> tuple[Ordered, Ints]:
-        """Those that are ready to be judged; and for each, the number of the patient's last reading at that moment."""
+    def admit(self, incoming: Incoming, now: int, watch: int) -> Iterator[tuple[Ordered, Ints]]:
+        """Those that are ready to be judged; and for each, the number of the patient's last reading at that moment.
+
+        They come in at least one part. A part holds whole uploads, but few enough to stay in the processor's cache.
+        """
         patients = self._patients.rows[: len(self._states)]
         self._count, (numbers, slots, watches, upto) = _admit(self._ring, patients, self._count, incoming, now, watch)
-        return self._read(numbers, slots, watches), upto
+        start, ends = 0, np.flatnonzero(np.diff(upto, append=0)) + 1 if len(upto) > _PART else upto
+        while len(upto) - start > _PART:
+            end = int(ends[np.searchsorted(ends, start + _PART)])
+            yield self._read(numbers[start:end], slots[start:end], watches[start:end]), upto[start:end]
+            start = end
+        yield self._read(numbers[start:], slots[start:], watches[start:]), upto[start:]
 
     def of(self, slot: int, upto: int) -> Ordered:
         """All that is kept of a patient, in order of time."""

@@ -17,40 +17,41 @@ Bytes = NDArray[np.uint8]
 _SCALE = 10_000
 """Nearly every value has four decimals at most, and is written as a whole number of these. Python spells the rest."""
 _LONGEST_NUMBER = 25
-_LINES_AT_ONCE = 5000
+_LINES_AT_ONCE = 2000
 
 
 def lines(batches: Sequence[Points], size: int) -> Iterator[bytes]:
     """Request bodies of about `size` bytes; at least one, though it be empty."""
     parts: list[bytes] = []
     for points in _by_series(batches):
-        for first in range(0, len(points), _LINES_AT_ONCE):
-            if sum(map(len, parts)) >= size:
-                yield b"".join(parts)
-                parts = []
-            parts.append(_format(points, slice(first, first + _LINES_AT_ONCE)))
+        if sum(map(len, parts)) >= size:
+            yield b"".join(parts)
+            parts = []
+        parts.append(_format(points))
     yield b"".join(parts)
 
 
 def _by_series(batches: Sequence[Points]) -> Iterator[Points]:
-    """Each patient's points together, in the order that they came. InfluxDB then takes a third less time over them."""
+    """Some lines at a time, each patient's together and in the order that they came, which InfluxDB takes faster."""
     alike: dict[tuple[object, ...], list[Points]] = defaultdict(list)
     for points in batches:
         alike[points.measurement, points.fields, points.model].append(points)
     for some in alike.values():
-        names = {name: place for place, name in enumerate(dict.fromkeys(chain(*(each.patients for each in some))))}
-        who = np.concatenate([np.fromiter(map(names.get, each.patients), np.int64)[each.who] for each in some])
+        places = {name: place for place, name in enumerate(dict.fromkeys(chain(*(each.patients for each in some))))}
+        who = np.concatenate([np.fromiter(map(places.get, each.patients), np.int64)[each.who] for each in some])
         ts, values = np.concatenate([each.ts for each in some]), np.concatenate([each.values for each in some])
-        order = np.argsort(who, kind="stable")
-        yield replace(some[0], patients=list(names), who=who[order], ts=ts[order], values=values[order])
+        order, names = np.argsort(who, kind="stable"), list(places)
+        for start in range(0, len(order), _LINES_AT_ONCE):
+            rows = order[start : start + _LINES_AT_ONCE]
+            first, last = who[rows[0]], who[rows[-1]]
+            yield replace(
+                some[0], patients=names[first : last + 1], who=who[rows] - first, ts=ts[rows], values=values[rows]
+            )
 
 
-def _format(points: Points, part: slice) -> bytes:
-    values = points.values[part]
+def _format(points: Points) -> bytes:
+    values, patients, who, ts = points.values, points.patients, points.who, points.ts
     present, odd = _survey(values)
-    first = int(points.who[part.start])
-    who, ts = points.who[part] - first, points.ts[part].copy()
-    patients = points.patients[first : first + who[-1] + 1]
     tail = f",{points.fields[0]}_model={json.dumps(points.model)} " if points.model else " "
     head = f"{points.measurement},patient="
     words = [head, tail, *(f"{field}=" for field in points.fields), *patients, *map(repr, odd)]
