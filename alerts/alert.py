@@ -79,6 +79,14 @@ class Held(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     ended: int | None = None
 
 
+class Answer(msgspec.Struct, frozen=True, gc=False):
+    """An acknowledgement, and what it covered."""
+
+    ts: int
+    by: str | None
+    conditions: dict[str, Held]
+
+
 class Why(StrEnum):
     """The values are stored, and the words are shown."""
 
@@ -120,6 +128,8 @@ class Alert(msgspec.Struct, gc=False):
     """The revision of the latest news, which no earlier call has told."""
     acknowledged_ts: int | None = None
     acknowledged_by: str | None = None
+    answered: Answer | None = None
+    """The acknowledgement that news has overtaken. It stands again if that news is retracted."""
     true_alarm: bool | None = None
     muted_until: int | None = None
     withdrawn: Literal["discharged", "retracted"] | None = None

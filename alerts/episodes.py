@@ -74,7 +74,7 @@ def absorb(alert: Alert, finding: Finding) -> Absorbed:
     since, last = finding.since or finding.ts, finding.last or finding.until or finding.ts
     said = Held(priority, finding.reason, direction, finding.grade, finding.grade, since, last, finding.until or None)
     others = alert.conditions.values()
-    is_spoken_for = any(_outranks(other, said) and (other.ended or LATEST) >= since for other in others)
+    is_spoken_for = any(outranks(other, said) and (other.ended or LATEST) >= since for other in others)
     said, is_worse, is_back = _merged(held, said, finding.rose_from) if held else (said, True, False)
     alert = _with(alert, name, said)
     alert.priority = priority if priority.rank > alert.priority.rank else alert.priority
@@ -84,7 +84,10 @@ def absorb(alert: Alert, finding: Finding) -> Absorbed:
 
 
 def _with(alert: Alert, name: str, held: Held) -> Alert:
-    conditions = alert.conditions | {name: held}
+    return with_conditions(alert, alert.conditions | {name: held})
+
+
+def with_conditions(alert: Alert, conditions: dict[str, Held]) -> Alert:
     cleared = max([each.ended or LATEST for each in conditions.values()])
     reason = _reason(list(conditions.values()))
     return replace(alert, conditions=conditions, cleared_ts=None if cleared == LATEST else cleared, reason=reason)
@@ -106,7 +109,7 @@ def _merged(held: Held, said: Held, rose_from: float | None) -> tuple[Held, bool
     return Held(held.priority, reason, held.direction, grade, peak, since, last, ended), is_worse, is_back
 
 
-def _outranks(graver: Held, milder: Held) -> bool:
+def outranks(graver: Held, milder: Held) -> bool:
     return (
         bool(graver.direction) and graver.direction == milder.direction and graver.priority.rank > milder.priority.rank
     )
@@ -118,7 +121,7 @@ def _reason(conditions: list[Held]) -> str:
         return conditions[0].reason
     newest, said = max(each.since if each.ended else LATEST for each in conditions), dict[str, str]()
     for one in sorted(conditions, key=lambda each: ((each.ended or LATEST) < newest, -each.priority.rank)):
-        if not any(_outranks(other, one) and (other.ended is None or one.ended is not None) for other in conditions):
+        if not any(outranks(other, one) and (other.ended is None or one.ended is not None) for other in conditions):
             said.setdefault(one.reason, "earlier: " * bool(said and (one.ended or LATEST) < newest))
     return "; ".join([earlier + reason for reason, earlier in said.items()])
 

@@ -5,15 +5,17 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
 from pulseward.alerts import paging
 from pulseward.alerts.alert import Alert, AlertEvent, Call, Change, Finding, Priority, Turn, Why
+from pulseward.alerts.answers import acknowledged, last_answer, untold, withdrawn
 from pulseward.alerts.episodes import Episodes, absorb, new_alert, span
 from pulseward.alerts.monitoring import Policy
 from pulseward.alerts.paging import Mute
+from pulseward.alerts.rebuilding import Rebuilding
 
 _NEWS = (Change.RAISED, Change.WORSENED, Change.REMINDED, Change.HANDED_OVER)
 
@@ -78,7 +80,7 @@ class Lifecycle:
     def acknowledge(self, alert_id: str, seen: int | None, by: str, now: int) -> None:
         """`seen` is the revision that the person had before them, if they said."""
         if (alert := self._get(alert_id, seen)) and not alert.acknowledged:
-            self._settle(alert.patient, now, AlertEvent(Change.ACKNOWLEDGED, _acknowledged(alert, by, now), by=by))
+            self._settle(alert.patient, now, AlertEvent(Change.ACKNOWLEDGED, acknowledged(alert, by, now), by=by))
 
     def comment(self, alert_id: str, text: str, by: str, now: int) -> None:
         if alert := self._get(alert_id):
@@ -109,52 +111,20 @@ class Lifecycle:
 
     def discharge(self, patient: str, by: str, now: int) -> None:
         self._pause(patient, 0)
-        alerts = self._of_patients([patient])
-        self._withdraw([alert for alert in alerts if not alert.withdrawn], "discharged", "discharged", by, now)
+        # All at one moment, or closing one could set off a call for the next.
+        closed = []
+        for alert in self._of_patients([patient]):
+            if not alert.withdrawn:
+                change = Change.CLEARED if alert.active else Change.UPDATED
+                closed.append(AlertEvent(change, withdrawn(alert, "discharged", by, now), False, by, "discharged"))
+        self._settle(patient, now, *closed)
 
-    def retract(
-        self, patient: str, since: int, until: int, ended: Collection[str], note: str, by: str, now: int
-    ) -> list[Alert]:
-        """Close as false what rests on a period's readings alone. `ended` are the conditions that hold no more.
-
-        Returns the alerts that it has changed, as they were.
-        """
-        theirs = list(self._of_patients([patient], since))
-        false = [alert for alert in theirs if rests_on(alert, since, until, ended)]
-        eased = [alert for alert in theirs if alert.holding.keys() & ended and alert not in false]
-        self._withdraw([replace(alert, true_alarm=False) for alert in false], "retracted", note, by, now)
-        for alert in (self._get(each.id) or each for each in eased):
-            over = {name: replace(alert.conditions[name], ended=now) for name in alert.holding if name in ended}
-            left = replace(alert, conditions=alert.conditions | over)
-            left = left if left.holding else replace(left, cleared_ts=max(now, alert.raised_ts))
-            self._settle(
-                patient, now, AlertEvent(Change.UPDATED if left.active else Change.CLEARED, left, False, by, note)
-            )
-        return [*false, *eased]
-
-    def restore(
-        self, patient: str, were: Iterable[Alert], holding: Collection[str], by: str, now: int, discharged: bool
-    ) -> None:
-        """Undo `retract`, given what it returned. `holding` are the conditions that hold again."""
-        events = []
-        for was in were:
-            if not (alert := self._get(was.id)):
-                continue
-            change, before = Change.UPDATED, alert
-            if alert.withdrawn == "retracted":
-                # To retract was not to answer it, so a call that was under way goes on.
-                change, verdict = Change.JUDGED, alert.true_alarm or was.true_alarm
-                alert = replace(
-                    was, conditions=alert.conditions, cleared_ts=alert.cleared_ts, withdrawn=None, true_alarm=verdict
-                )
-            if again := {name: was.conditions[name] for name in was.holding if name in holding}:
-                alert = replace(alert, conditions=alert.conditions | again, cleared_ts=None)
-            if alert != before:
-                events.append(AlertEvent(change, alert, False, by, "retraction undone"))
-        if discharged:
-            self._withdraw([event.alert for event in events], "discharged", "retraction undone", by, now)
-        else:
-            self._settle(patient, now, *events)
+    def rebuild(self, patient: str, rebuilding: Rebuilding, were: Sequence[Alert] = ()) -> list[Alert]:
+        """Returns the alerts that it has changed, as they were."""
+        stored = {alert.id: alert for alert in self._of_patients([patient])}
+        events = list(rebuilding.events(stored.values(), were))
+        self._settle(patient, rebuilding.now, *events)
+        return [stored[event.alert.id] for event in events if event.alert.id in stored]
 
     def hand_over(self, patient: str, by: str, now: int) -> None:
         """Other people are on call for the patient, and have not been called to anything yet."""
@@ -189,7 +159,7 @@ class Lifecycle:
         # What comes back while people are being called to it needs no second call.
         is_news = is_worse or (is_back and not (alert.page and now - alert.paged_ts <= self.policy.escalate_after))
         if is_news and (not found or finding.condition.priority is not Priority.LOW):
-            alert = _untold(alert, finding.condition.priority)
+            alert = untold(alert, finding.condition.priority, last_answer(before))
             alert.heard_late |= finding.late
         elif is_back:
             alert.revision += 1
@@ -209,7 +179,7 @@ class Lifecycle:
         alerts = self._unfinished[patient] | {event.alert.id: event.alert for event in happened}
         for alert in alerts.values() if self._escalates else ():
             if paging.is_overdue(alert, paused, self.policy, now):
-                alerts[alert.id] = replace(_untold(alert, Priority.HIGH), true_alarm=alert.true_alarm)
+                alerts[alert.id] = replace(untold(alert, Priority.HIGH, None), true_alarm=alert.true_alarm)
         decision = paging.decide(list(alerts.values()), paused, self.policy, now, repeats=self._escalates)
         # Those that only come along with another alert's news are not themselves brought up again.
         change = Change.UPDATED if any(each.change in _NEWS for each in happened) else decision.change
@@ -228,22 +198,6 @@ class Lifecycle:
                     named, others = decision.alerts[: decision.named], decision.alerts[decision.named :]
                     others = [each for each in others if each.active]
                     self._changes.calls.append(Call(str(alert.page), patient, *about, named, others))
-
-    def _withdraw(
-        self, alerts: Iterable[Alert], why: Literal["discharged", "retracted"], note: str, by: str, now: int
-    ) -> None:
-        """All at one moment, or closing one could set off a call for the next."""
-        events = []
-        for alert in alerts:
-            cleared = alert.cleared_ts or max(now, alert.raised_ts)
-            conditions = {name: replace(held, ended=held.ended or cleared) for name, held in alert.conditions.items()}
-            closed = replace(alert, conditions=conditions, cleared_ts=cleared, withdrawn=why, muted_until=None)
-            change = Change.CLEARED if alert.active else Change.JUDGED if why == "retracted" else Change.UPDATED
-            events.append(
-                AlertEvent(change, closed if alert.acknowledged else _acknowledged(closed, by, now), False, by, note)
-            )
-        if events:
-            self._settle(events[0].alert.patient, now, *events)
 
     def _pause(self, patient: str, until: int) -> None:
         if until or patient in self._paused:
@@ -269,7 +223,7 @@ class Lifecycle:
         active, before = self.active[alert.patient], self._unfinished[alert.patient].pop(alert.id, None)
         if alert.active:
             active[alert.kind] = alert
-        elif before and before.active:
+        elif before and active.get(alert.kind) is before:
             del active[alert.kind]
         if alert.active or alert.due_ts:
             self._unfinished[alert.patient][alert.id] = alert
@@ -278,23 +232,3 @@ class Lifecycle:
 
 
 _MOMENT = attrgetter("watch", "patient")
-
-
-def rests_on(alert: Alert, since: int, until: int, ended: Collection[str]) -> bool:
-    """Whether it has nothing to stand on but a period's readings, without which the conditions `ended` do not hold."""
-    lasts_on = alert.holding.keys() - ended or any(held.last > until for held in alert.conditions.values())
-    return since <= alert.raised_ts <= until and not lasts_on and alert.withdrawn != "retracted"
-
-
-def _untold(alert: Alert, priority: Priority) -> Alert:
-    """News. What people said or did before was about something else."""
-    unseen = replace(alert, acknowledged_ts=None, acknowledged_by=None, true_alarm=None, muted_until=None)
-    untold = replace(unseen, revision=alert.revision + 1, news=alert.revision + 1, page=None)
-    if alert.unanswered in (Priority.HIGH, priority) and not alert.muted_until:
-        return untold  # Its call goes on as it was timed.
-    unanswered = Priority.HIGH if alert.unanswered is Priority.HIGH else None if priority is Priority.LOW else priority
-    return replace(untold, unanswered=unanswered, escalation=0, due_ts=None, why=Why.UNDECIDED)
-
-
-def _acknowledged(alert: Alert, by: str, now: int) -> Alert:
-    return replace(alert, acknowledged_ts=now, acknowledged_by=by, unanswered=None, heard_late=False)

@@ -9,20 +9,16 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from pulseward.alerts.alert import Alert
-from pulseward.alerts.lifecycle import rests_on
-from pulseward.alerts.monitoring import Policy
-from pulseward.alerts.setups import Setups
 from pulseward.api.access import Clinician, TheirPatient
 from pulseward.api.context import Context, Ctx
 from pulseward.api.patients import Patient, as_changed
 from pulseward.api.shapes import Body, Instant, Note, Page, Time
 from pulseward.core import clock
 from pulseward.core.errors import Conflict, NotFound, UserError
-from pulseward.core.states import States
-from pulseward.ingest.hindsight import Moment, Reexamined
-from pulseward.store import admissions, alerts, commands, log, patients, retractions
+from pulseward.ingest.rehearsal import alerts_changed_by
+from pulseward.store import admissions, alerts, commands, log, retractions
 from pulseward.store.excerpt import Excerpt
-from pulseward.store.past import read_past, read_period, remembered
+from pulseward.store.past import read_past, read_period
 from pulseward.store.retractions import Retraction, Taken
 from pulseward.store.series import RETRACTED, Series
 
@@ -41,7 +37,7 @@ class Extent(BaseModel):
     """What would be retracted."""
 
     readings: int
-    alerts: int
+    alerts: int = Field(description="Those that would close or change.")
 
 
 class Retracted(BaseModel):
@@ -65,20 +61,23 @@ async def retract(
     period: Period,
     dry_run: Annotated[bool, Query(description="Change nothing, and count what would be retracted.")] = False,
 ) -> Patient | Extent:
-    """For readings that were another patient's. They leave the history and the scores; their alerts close as false."""
+    """For readings that were another patient's. They leave the history, the scores and the alerts."""
     request.state.dry_run, series, ends = dry_run, context.series, (period.start, period.end)
     if period.start > period.end:
         raise UserError("`from` is after `to`")
     standing = await _settled(context, patient.id)
     vitals = await run_in_threadpool(read_period, series, "vitals", patient.id, *ends)
+    # A fast clock's readings lie ahead, and can be retracted all the same.
+    if period.start > clock.now() and not len(vitals):
+        raise UserError("`from` is in the future; only readings that have come can be retracted")
     past = await run_in_threadpool(read_past, series, patient.id, ends)
+    command = commands.Retract(patient.id, *ends, period.reason, user.name, past.pack(), vitals.pack())
     if dry_run:
-        policy = await context.read(admissions.policy)
-        ended = await run_in_threadpool(_would_end, patient, policy, past, vitals, *ends)
         theirs = await context.read(lambda c: alerts.page(c, user, None, _ALL, patient=patient.id))
-        return Extent(readings=len(vitals), alerts=sum(rests_on(each.alert, *ends, ended) for each in theirs))
-    scores = await run_in_threadpool(read_period, series, "scores", patient.id, *ends)
-    command = commands.Retract(patient.id, *ends, period.reason, user.name, past.pack(), vitals.pack(), scores.pack())
+        setup = await context.read(admissions.policy), patient.admission.monitoring
+        changed = await run_in_threadpool(alerts_changed_by, command, [a.alert for a in theirs], *setup, clock.now())
+        return Extent(readings=len(vitals), alerts=len(changed))
+    command.scores = (await run_in_threadpool(read_period, series, "scores", patient.id, *ends)).pack()
     await _carry_out(context, command, standing)
     return await as_changed(context, user, patient.id)
 
@@ -142,19 +141,6 @@ async def _carry_out(
         return command
 
     await context.command(unless_overtaken)
-
-
-def _would_end(
-    patient: patients.Patient, policy: Policy, past: Excerpt, vitals: Excerpt, since: int, until: int
-) -> set[str]:
-    """The conditions that the engine would let go of. Its state is not ours to see, so the rules are run here."""
-    setups, at = Setups(States(), policy), Moment(clock.now(), clock.now())
-    setups.set_up(patient.id, patient.admission.monitoring)
-    as_it_is = Reexamined(remembered(past.joined(vitals)), 0, setups, at)
-    ended = {name for rule in as_it_is.rules for name in rule.drop(0, since, until)}
-    if len(vitals) and past.ts.max(initial=0) < since:
-        ended.add("forecast")
-    return ended - Reexamined(past, 0, setups, at).holding
 
 
 def _vitals_of(series: Series, some: list[Retraction], taken: dict[int, Taken]) -> dict[int, Excerpt]:

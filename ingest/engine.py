@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pulseward.alerts import notices
-from pulseward.alerts.alert import AlertEvent, Call, Finding
+from pulseward.alerts.alert import Alert, AlertEvent, Call, Finding
 from pulseward.alerts.clocks import Clocks, Timed
 from pulseward.alerts.evidence import STREAMED, Arrivals
 from pulseward.alerts.lifecycle import AlertHistory, Lifecycle
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.paging import Mute
+from pulseward.alerts.rebuilding import Rebuilding
 from pulseward.alerts.rules.early_warning import Outlook
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.states import States
@@ -108,7 +109,7 @@ class Engine:
             if isinstance(command, commands.Retract):
                 retractions.append(self._retract(command, observed.revisions[place], observed.newest, batch.now))
             elif isinstance(command, commands.Restore):
-                self._restore(command, observed.revisions[place], batch.now)
+                self._rebuild(command, observed.revisions[place], "retraction undone", batch.now)
             elif outcome := self._obey(command, batch.now):
                 outcomes.append(outcome)
         work_ups, learned = self._settle(batch, outcomes)
@@ -176,8 +177,7 @@ class Engine:
         self, command: commands.Retract, revision: Revision, newest: Mapping[str, int], now: int
     ) -> tuple[Retraction, Taken]:
         patient, since, note = command.patient, command.since, f"readings retracted: {command.reason}"
-        were = self.lifecycle.retract(patient, since, command.until, revision.conditions, note, command.by, now)
-        self.work_ups.refresh_pressure(patient, now)
+        were = self._rebuild(command, revision, note, now)
         # The period ends now at the latest, or with the last reading of a fast clock.
         until, vitals = min(command.until, max(since, now, newest[patient])), revision.vitals
         count, packed = (None, None) if command.vitals is None else (len(vitals.measured()), vitals.pack())
@@ -185,10 +185,17 @@ class Engine:
             packed, command.scores, were
         )
 
-    def _restore(self, command: commands.Restore, revision: Revision, now: int) -> None:
-        discharged = self.judge.setups.discharged_ts(command.patient) is not None
-        self.lifecycle.restore(command.patient, command.alerts, revision.conditions, command.by, now, discharged)
-        self.work_ups.refresh_pressure(command.patient, now)
+    def _rebuild(
+        self, command: commands.Retract | commands.Restore, revision: Revision, note: str, now: int
+    ) -> list[Alert]:
+        patient, were = command.patient, command.alerts if isinstance(command, commands.Restore) else []
+        is_discharged = self.judge.setups.discharged_ts(patient) is not None
+        rebuilding = Rebuilding(revision.difference, is_discharged, command.by, note, now)
+        changed = self.lifecycle.rebuild(patient, rebuilding, were)
+        # A condition that held with no alert would never be told, and an alert with no condition would never clear.
+        self.judge.resume(self.lifecycle.active[patient].values(), revision.slot)
+        self.work_ups.refresh_pressure(patient, now)
+        return changed
 
     def _obey(self, command: commands.Command, now: int) -> Outcome | None:
         match command:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pulseward.alerts.retelling import Retelling
 from pulseward.alerts.setups import Setups
 from pulseward.core.columns import Floats, Ints
 from pulseward.core.states import States
@@ -52,26 +53,26 @@ def rescore(past: Excerpt, slot: int, setups: Setups, serving: Forecaster, at: M
     return Rescored(states, latest, past.ts, past.values, np.concatenate(news2))
 
 
-class Reexamined:
-    """The rules as these readings alone would have left them, with the patient in slot 0 of `states`."""
+def reexamine(past: Excerpt, patient: str, slot: int, setups: Setups, at: Moment) -> tuple[States, Retelling]:
+    """The rules' tables as these readings alone would leave them, with the patient in slot 0; and their findings."""
+    states, findings = _of_one(patient), []
+    examiner = Examiner(states, setups)
+    for readings in _in_parts(past, at):
+        evidence, _ = examiner.evidence(readings, readings.slots + slot)
+        for rule in examiner.rules:
+            findings += rule.judge(evidence, at.watch if readings.ts[-1] == past.ts[-1] else 0)
+    holding = {
+        condition.name: rule.last_sign(0, index)
+        for rule in examiner.rules
+        for index, condition in enumerate(rule.conditions)
+        if rule.holds(0, index)
+    }
+    return states, Retelling(findings, holding)
 
-    def __init__(self, past: Excerpt, slot: int, setups: Setups, at: Moment) -> None:
-        self.states = _of_one()
-        examiner = Examiner(self.states, setups)
-        self.rules = examiner.rules
-        for readings in _in_parts(past, at):
-            evidence, *_ = examiner.evidence(readings, readings.slots + slot)
-            for rule in self.rules:
-                rule.judge(evidence, at.watch if readings.ts[-1] == past.ts[-1] else 0)
 
-    @property
-    def holding(self) -> set[str]:
-        return {each.name for rule in self.rules for index, each in enumerate(rule.conditions) if rule.holds(0, index)}
-
-
-def _of_one() -> States:
+def _of_one(patient: str = "patient") -> States:
     states = States()
-    states.slot("patient")
+    states.slot(patient)
     return states
 
 

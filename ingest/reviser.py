@@ -4,22 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pulseward.alerts.rebuilding import Difference
+from pulseward.alerts.retelling import Retelling
+from pulseward.alerts.rules.weight import WeightGain
 from pulseward.core.states import States
-from pulseward.ingest.hindsight import Moment, Rescored, rescore
-from pulseward.ingest.judge import Judge, Revised
+from pulseward.core.vitals import COLUMN, NAMES
+from pulseward.ingest.examiner import RULES
+from pulseward.ingest.hindsight import Moment, Rescored, reexamine, rescore
+from pulseward.ingest.judge import Judge
+from pulseward.ingest.recent import Ordered
 from pulseward.models.forecast.forecaster import Forecaster
 from pulseward.models.latest import Latest
 from pulseward.store.commands import Restore, Retract
 from pulseward.store.excerpt import Excerpt
 from pulseward.store.past import remembered
 
+_EXAMINED = frozenset(condition.name for rule in RULES for condition in rule.conditions)
+
 
 class Revision(NamedTuple):
     slot: int
     vitals: Excerpt
     """What was taken out, or put back."""
-    conditions: set[str]
-    """Those that hold no more, or hold again."""
+    difference: Difference
     rescored: Rescored
 
 
@@ -28,29 +35,56 @@ class Reviser:
         self._states, self._latest, self._forecaster, self._judge = states, latest, forecaster, judge
 
     def retract(self, command: Retract, at: Moment) -> Revision:
-        patient, period = command.patient, (command.since, command.until)
-        slot, own = self._states.slot(patient), self._own(patient)
+        slot, period = self._states.slot(command.patient), (command.since, command.until)
+        own = self._own(slot)
         taken = Excerpt.unpack(command.vitals or b"").joined(own.within(*period))
-        rescored, left = self._rebuild(slot, Excerpt.unpack(command.past).joined(own).outside(*period), at)
-        return Revision(slot, taken, self._judge.retract(patient, *period, left, at), rescored)
+        left = remembered(Excerpt.unpack(command.past).joined(own).outside(*period))
+        rescored, retold = self._rescore(slot, left, at), self._reexamine(slot, left.joined(taken), left, at)
+        self._judge.recent.forget(slot, *period)
+        times = self._latest.of(np.array([slot]))[0, :, 1]
+        ended = self._judge.silence.expect_as_before(slot, times, self._latest.pauses(slot), at.watch)
+        if len(taken) and times.max() < command.since and not self._is_warned(slot):
+            self._judge.warning.restart(slot)
+            ended.append("forecast")
+        return Revision(slot, taken, Difference(*retold, _EXAMINED, dict.fromkeys(ended, False), period), rescored)
 
     def restore(self, command: Restore, at: Moment) -> Revision:
-        patient, returned = command.patient, Excerpt.unpack(command.vitals)
-        slot, own = self._states.slot(patient), self._own(patient)
-        rescored, whole = self._rebuild(slot, Excerpt.unpack(command.past).joined(own, returned), at)
+        slot, returned = self._states.slot(command.patient), Excerpt.unpack(command.vitals)
+        left = remembered(Excerpt.unpack(command.past).joined(self._own(slot)))
+        whole = left.joined(returned)
+        rescored, retold = self._rescore(slot, remembered(whole), at), self._reexamine(slot, left, whole, at)
         ended = {name: alert.conditions[name].last for alert in command.alerts for name in alert.holding}
-        return Revision(slot, returned, self._judge.restore(patient, ended, whole, at), rescored)
+        again = self._judge.silence.expect_again(slot, self._latest.pauses(slot), ended)
+        again += ["forecast"] * self._is_warned(slot)
+        return Revision(slot, returned, Difference(*retold, _EXAMINED, dict.fromkeys(again, True)), rescored)
 
-    def _own(self, patient: str) -> Excerpt:
+    def _own(self, slot: int) -> Excerpt:
         """What the engine itself knows, which includes whatever came after the series were read."""
-        values, times = self._latest.of(self._states.slots([patient]))[0].T
-        latest = np.where(np.diag(times > 0), values, np.nan)
-        return self._judge.recent(patient).joined(Excerpt.of(times.astype(np.int64), latest))
+        recent, (values, times) = self._judge.recent, self._latest.of(np.array([slot]))[0].T
+        latest = Excerpt.of(times.astype(np.int64), np.where(np.diag(times > 0), values, np.nan))
+        ts, kg = next(rule for rule in self._judge.live.rules if isinstance(rule, WeightGain)).weighings(slot)
+        weighings = Excerpt.of(ts, np.where(np.arange(len(NAMES)) == COLUMN["weight"], kg[:, None], np.nan))
+        return _as_excerpt(recent.of(slot, recent.last_number(slot))).joined(latest, weighings)
 
-    def _rebuild(self, slot: int, readings: Excerpt, at: Moment) -> tuple[Rescored, Revised]:
-        past, slots = remembered(readings), np.array([slot])
+    def _rescore(self, slot: int, past: Excerpt, at: Moment) -> Rescored:
         rescored = rescore(past, slot, self._judge.setups, self._forecaster, at)
         rescored.latest.keep_pauses(0, self._latest, slot)
         self._states.adopt(slot, rescored.states, 0)
-        is_warned = self._forecaster.latest(slots)["risk"][0] >= self._forecaster.model.card.threshold
-        return rescored, Revised(past, self._latest.of(slots)[0, :, 1], self._latest.pauses(slot), is_warned)
+        return rescored
+
+    def _reexamine(self, slot: int, before: Excerpt, after: Excerpt, at: Moment) -> tuple[Retelling, Retelling]:
+        """The live rules go on from the past as it is now."""
+        # A reading that waits would pass for a repeat when its turn came.
+        waiting, patient = _as_excerpt(self._judge.recent.waiting(slot)), self._states.ids[slot]
+        (_, was), (states, retold) = (
+            reexamine(past.without(waiting), patient, slot, self._judge.setups, at) for past in (before, after)
+        )
+        self._states.adopt(slot, states, 0)
+        return was, retold
+
+    def _is_warned(self, slot: int) -> bool:
+        return bool(self._forecaster.latest(np.array([slot]))["risk"][0] >= self._forecaster.model.card.threshold)
+
+
+def _as_excerpt(readings: Ordered) -> Excerpt:
+    return Excerpt.of(readings.ts, np.where(readings.gaps, np.inf, readings.values))

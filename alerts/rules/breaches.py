@@ -67,8 +67,9 @@ class Breaches(Rule[Evidence]):
         self._breaches.rows["due"][slot, index] = 0  # Its watch clock is not ours.
         self._table.rows["busy"][slot] |= 1 << index
 
-    def _let_go(self, slot: int, index: int) -> None:
-        self._breaches.rows[slot, index] = 0
+    def restart(self, slot: int) -> None:
+        super().restart(slot)
+        self._breaches.rows[slot] = 0
 
     def _follow(self, evidence: Evidence, until: int) -> list[Seen]:
         patients = self._table.rows[: len(self._states)]

@@ -36,11 +36,6 @@ class Pulse(Rule[Evidence]):
         *[(name, "u1") for name in ("run", "grave")],
     )
 
-    def forget(self, slot: int, since: int, until: int) -> None:
-        row = self._table.rows[slot]
-        if since <= row["heard"] <= until:
-            row["heard"] = row["due"] = row["grave"] = row["abnormal"] = 0
-
     def _follow(self, evidence: Evidence, until: int) -> list[Seen]:
         return _follow(self._table.rows[: len(self._states)], _WATCHED, evidence, until)
 

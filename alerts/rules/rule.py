@@ -10,7 +10,6 @@ import numpy as np
 from pulseward.alerts.alert import ONE_EPISODE, Condition, Finding, Turn
 from pulseward.alerts.evidence import LATE
 from pulseward.alerts.setups import Setups
-from pulseward.core.clock import EARLIEST
 from pulseward.core.states import States
 
 Shown = TypeVar("Shown")
@@ -55,12 +54,12 @@ class Rule(ABC, Generic[Shown]):
         """Follow the evidence, and run every timer up to the watch time `until`."""
         return [self._finding(seen) for seen in self._follow(evidence, until)]
 
-    def resume(self, holding: Iterable[tuple[int, str]]) -> None:
-        """Agree with the stored alerts on which conditions hold, given as (slot, name)."""
+    def resume(self, holding: Iterable[tuple[int, str]], slot: int | None = None) -> None:
+        """Agree with the stored alerts on which conditions hold, given as (slot, name): for all, or for one patient."""
         on, bits = self._table.rows["on"], {each.name: 1 << index for index, each in enumerate(self.conditions)}
-        on[on != 0] = 0
-        for slot, name in holding:
-            on[slot] |= bits.get(name, 0)
+        on[on != 0 if slot is None else slot] = 0
+        for theirs, name in holding:
+            on[theirs] |= bits.get(name, 0)
 
     def holds(self, slot: int, index: int) -> bool:
         return bool(self._table.rows["on"][slot] >> index & 1)
@@ -74,20 +73,9 @@ class Rule(ABC, Generic[Shown]):
         rows["on"][slot] = rows["on"][slot] & ~(1 << index) | other.holds(theirs, index) << index
         rows["last"][slot, index] = other.last_sign(theirs, index)
 
-    def drop(self, slot: int, since: int, until: int) -> list[str]:
-        """Let go of each condition whose last sign lies in a period, or is unknown. Returns those that held."""
-        row = self._table.rows[slot]
-        dropped = np.flatnonzero(
-            ((since <= row["last"]) & (row["last"] <= until)) | (row["last"] == 0) & (since <= EARLIEST)
-        ).tolist()
-        held = [self.conditions[index].name for index in dropped if self.holds(slot, index)]
-        for index in dropped:
-            row["on"], row["last"][index] = row["on"] & ~(1 << index), 0
-            self._let_go(slot, index)
-        return held
-
-    def forget(self, slot: int, since: int, until: int) -> None:
-        """These readings were another patient's. Few rules remember enough to care."""
+    def restart(self, slot: int) -> None:
+        """Whatever holds must be found again."""
+        self._table.rows["on"][slot] = self._table.rows["last"][slot] = 0
 
     def learn_from(self, slot: int, other: Self, theirs: int) -> None:
         """Another instance has judged late readings of this patient. Few rules remember enough to care."""
@@ -97,9 +85,6 @@ class Rule(ABC, Generic[Shown]):
 
     @abstractmethod
     def _reason(self, seen: Seen) -> str: ...
-
-    def _let_go(self, slot: int, index: int) -> None:
-        """Clear whatever else is kept of one condition."""
 
     def _step(self, index: int) -> float:
         """By how much the value of a condition must rise to be worse."""

@@ -9,7 +9,7 @@ from pulseward.alerts.evidence import Evidence
 from pulseward.alerts.limits import BREACHABLE, GAINS
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.core.clock import DAY, HOUR, SECOND, spoken
-from pulseward.core.columns import Ints, Record, Records, compiled
+from pulseward.core.columns import Floats, Ints, Record, Records, compiled
 from pulseward.core.vitals import COLUMN
 
 _WORSE, _BACK_WITHIN, _SOMEONE_ELSE = 2.0, 1.0, 15.0
@@ -38,10 +38,9 @@ class WeightGain(Rule[Evidence]):
             if ts:
                 _remember(self._table.rows[slot], ts, kg)
 
-    def forget(self, slot: int, since: int, until: int) -> None:
+    def weighings(self, slot: int) -> tuple[Ints, Floats]:
         row = self._table.rows[slot]
-        gone = (since <= row["ts"]) & (row["ts"] <= until)
-        row["ts"][gone] = row["kg"][gone] = 0
+        return row["ts"][row["ts"] > 0], row["kg"][row["ts"] > 0].astype(float).round(3)
 
     def _follow(self, evidence: Evidence, until: int) -> list[Seen]:
         return _follow(self._table.rows, self._setups.limits, _DAYS, evidence)

@@ -101,3 +101,10 @@ def test_the_right_readings_of_the_period_are_taken_later_and_retracted_apart(li
     assert live.http.delete("/api/v1/patients/swapped").status_code == 204
     send(live, "swapped", {"ts": ts, "hr": 70})
     assert (live.get("patients/swapped")["latest"]["hr"]["value"], live.get(path)["items"]) == (70, [])
+
+
+def test_a_period_in_the_future_is_refused(live):
+    send(live, "early", {"hr": 70})
+    period = {"from": now() + 10 * MINUTE, "to": now() + 20 * MINUTE, "reason": "wrong bed"}
+    assert "in the future" in live.post("patients/early/retractions", period).text
+    assert live.get("patients/early/retractions")["items"] == []

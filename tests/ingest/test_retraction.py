@@ -11,13 +11,14 @@ import numpy as np
 import pytest
 from timeline import HOUR, MINUTE, START, Timeline
 
-from pulseward.alerts.monitoring import Monitoring
+from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.core.profiles import Profile
 from pulseward.core.readings import Readings
-from pulseward.core.vitals import COLUMN, NAMES
+from pulseward.core.vitals import COLUMN, EVENTS, NAMES
 from pulseward.ingest.batch import Batch
 from pulseward.ingest.board import Board
 from pulseward.ingest.engine import Engine
+from pulseward.ingest.rehearsal import alerts_changed_by
 from pulseward.ingest.resent import Resent
 from pulseward.store.commands import Acknowledge, Restore, Retract, SetUp, UpdateRecord
 from pulseward.store.excerpt import Excerpt
@@ -214,3 +215,148 @@ def test_only_the_retracted_values_are_kept_out_when_they_come_again():
     left = Resent([retraction], lambda _: taken).sift(sent)
     assert np.nan_to_num(left.values[left.who == 0, :2]).tolist() == [[0, 97], [70, 0], [160.1, 0]]
     assert np.array_equal(left.values[left.who == 1], again.values, equal_nan=True)
+
+
+def standing_now(bed):
+    """What each active alert says, and whether a call is under way. Silence is timed by arrivals, wrong or not."""
+    return {
+        alert.kind: (alert.holding, alert.priority, alert.reason, alert.unanswered, bool(alert.page))
+        for alert in bed.alerts()
+        if alert.active and alert.kind not in ("silent", "forecast")
+    }
+
+
+def acknowledge_all(bed):
+    for alert in bed.alerts():
+        bed.command(Acknowledge(alert.id, "nurse"))
+
+
+ILLNESSES = {
+    "hr": (5, 72, (72, 135, 150, 35), (72, 135, 210, 30)),
+    "spo2": (60, 97, (97, 87, 80), (97, 87, 65)),
+    "sbp": (600, 124, (124, 85, 70, 190), (125, 85, 55, 230)),
+    "weight": (DAY, 80, (80.2, 83), (70, 79, 86)),
+}
+"""The spacing, the usual value, the patient's own since, and the other's."""
+
+
+@pytest.mark.parametrize("seed", range(2 * len(SEEDS)))
+def test_the_alerts_are_those_of_the_twin_after_a_retraction_and_after_its_undoing(seed):
+    dice = Random(seed)
+    vital, (every, usual, own_values, wrong_values) = dice.choice(list(ILLNESSES.items()))
+    ill = every * (3 if vital == "weight" else 40)
+    start = ill + every * (1 if vital == "weight" else 40)
+    end = start + every * dice.choice([1, 2] if vital == "weight" else [1, 5, 40])
+    now, value = end + every * dice.choice([0, 0, 1, 3]), dice.choice(own_values)
+    own = measured((vital, 0, ill, every, usual), (vital, ill, start, every, value), (vital, end, now, every, value))
+    wrong = measured((vital, start, end, every, dice.choice(wrong_values)))
+    bed, twin, kept, is_answered = Bed(), Bed(), Bed(), dice.random() < 0.6
+    for each in (bed, twin, kept):
+        each.live(own, start)
+        if is_answered:
+            acknowledge_all(each)
+        each.live(own if each is twin else own.joined(wrong), now)
+    made = bed.retract(start, end)
+    assert standing_now(bed) == standing_now(twin)
+    bed.undo(*made)
+    assert standing_now(bed) == standing_now(kept)
+
+
+def answered_then_wrong(own, wrong, until):
+    bed = Bed()
+    bed.live(own, until)
+    acknowledge_all(bed)
+    bed.live(wrong, int(wrong.ts[-1] - START) // 1000 + 1)
+    return bed
+
+
+@pytest.mark.parametrize(
+    ("kind", "vital", "every", "own", "wrong", "reason"),
+    [
+        ("hypotension", "sbp", MINUTE, [70], 125, "70"),
+        ("hypotension", "sbp", MINUTE, [85], 55, "85"),
+        ("weight_gain", "weight", DAY, [80, 83], 79, "80.0 to 83.0"),
+        ("event", "event", MINUTE, [EVENTS.index("palpitations")], EVENTS.index("vf"), "Palpitations reported"),
+    ],
+)
+def test_an_answered_alert_is_as_it_was_once_a_wrong_reading_is_retracted(kind, vital, every, own, wrong, reason):
+    end = every * len(own)
+    bed = answered_then_wrong(measured((vital, 0, end, every, own)), measured((vital, end, end + 1, 1, wrong)), end)
+    period, calls = (START + 1000 * end,) * 2, len(bed.calls)
+    rehearsed = Retract("p", *period, "", "", bed.series.outside(*period).pack(), bed.series.within(*period).pack())
+    counted = alerts_changed_by(rehearsed, bed.alerts(), Policy(), Monitoring(Profile.WARD), bed.ts())
+    _, taken = bed.retract(end, end + 1)
+    alert = bed.only(kind)
+    assert (alert.active, alert.acknowledged_by) == (True, "nurse")
+    assert reason in alert.reason and ";" not in alert.reason.partition("; the limit")[0]
+    assert alert.id in {each.id for each in counted} == {each.id for each in taken.alerts}
+    assert len(bed.calls) == calls
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_an_answer_to_a_wrong_pulse_covers_a_true_one_only_if_the_retraction_is_undone(is_undone):
+    bed = answered_then_wrong(measured(("hr", 0, 20, 1, 145)), measured(("hr", 20, 40, 1, 210)), 20)
+    acknowledge_all(bed)
+    bed.live(measured(("hr", 40, 42, 1, 145)), 42)
+    made, calls = bed.retract(20, 40), len(bed.calls)
+    if is_undone:
+        bed.undo(*made)
+    bed.live(measured(("hr", 42, 60, 1, 205)), 60)
+    assert (bed.only("tachycardia").acknowledged, len(bed.calls)) == (is_undone, calls + (not is_undone))
+
+
+@pytest.mark.parametrize(("weights", "after"), [([80, 70, 80.2], (False, "retracted")), ([80, 83, 83], (True, None))])
+def test_a_gain_is_judged_from_the_patients_own_weight(weights, after):
+    bed = Bed(Profile.HOME)
+    bed.live(measured(("weight", 0, 3 * DAY, DAY, weights)), 2 * DAY + 1)
+    bed.retract(DAY, DAY + 1)
+    assert (bed.only("weight_gain").active, bed.only("weight_gain").withdrawn) == after
+
+
+def test_a_danger_that_wrong_readings_hid_is_told():
+    bed = Bed()
+    bed.live(measured(("hr", 0, 200, 1, [70] * 100 + [160] * 100), ("active", 90, 91, 1, 1)), 200)
+    assert not bed.calls
+    bed.retract(90, 91)
+    assert (bed.only("tachycardia").active, len(bed.calls)) == (True, 1)
+
+
+def test_a_new_limit_raises_nothing_about_the_past_and_still_judges_what_comes():
+    bed, cuff = Bed(), measured(("sbp", 0, 400, 100, 95), ("temp", 150, 151, 1, 37))
+    bed.live(cuff, 250)
+    bed.command(SetUp("p", Monitoring(Profile.WARD, limits={"sbp.below.medium": 100}), "doctor"))
+    bed.retract(150, 250)
+    assert not bed.alerts("hypotension")
+    bed.live(cuff, 400)
+    assert bed.only("hypotension").active
+
+
+def test_an_alert_that_is_older_than_the_past_that_is_given_keeps_its_beginning():
+    bed = Bed()
+    bed.live(measured(("hr", 0, 100, 1, 150), ("hr", 100, 120, 1, 210)), 120)
+    bed.series = bed.series.outside(START, START + 50_000)
+    bed.engine.judge.recent.forget(0, START, START + 50_000)
+    bed.retract(100, 120)
+    alert = bed.only("tachycardia")
+    assert (alert.onset_ts, alert.active, "150" in alert.reason) == (START, True, True)
+
+
+def test_an_alert_that_a_discharge_closed_stays_closed():
+    bed = Bed()
+    bed.live(measured(("hr", 0, 100, 1, 150), ("hr", 100, 120, 1, 210)), 120)
+    bed.command(SetUp("p", Monitoring(Profile.WARD, discharged_ts=bed.ts()), "doctor"))
+    bed.wait(HOUR)
+    cleared, calls = bed.only("tachycardia").cleared_ts, len(bed.calls)
+    bed.undo(*bed.retract(100, 120))
+    assert (bed.only("tachycardia").cleared_ts, len(bed.calls)) == (cleared, calls)
+    assert not any(alert.open for alert in bed.alerts())
+
+
+@pytest.mark.parametrize("now", [40, 42, 100])
+def test_the_hole_that_a_retraction_leaves_in_an_abnormal_signal_pages_nobody(now):
+    bed = Bed()
+    bed.live(measured(("hr", 0, now, 1, 145)), now)
+    calls = len(bed.calls)
+    bed.retract(20, 40)
+    bed.live(measured(("hr", now, now + 30, 1, 145)), now + 30)
+    assert (bed.alerts("silent"), len(bed.calls)) == ([], calls)
