@@ -128,7 +128,7 @@ export function retract(patient, period) {
 function confirmRetraction(patient, values, readings, alerts) {
   ask({
     title: `Retract ${count(readings, "reading")}?`, about: about(patient), submit: "Retract", done: "Readings retracted", grave: true,
-    note: `The readings from ${periodName(values)} leave the history, and ${count(alerts, "alert")} will be closed as false. You can undo this.`,
+    note: `The readings from ${periodName(values)} leave the history, and ${count(alerts, "alert")} will close or change. You can undo this.`,
     action: () => send("POST", path(patient, "/retractions"), values),
   });
 }
