@@ -78,7 +78,7 @@ async def erase_patient(request: Request, response: Response, context: Ctx, admi
     await run_in_threadpool(context.series.check_deletion)
     await context.command(commands.Erase(patient))
     entry = await context.read(log.newest)
-    if not await context.comes_true(lambda connection: not log.count_unsent(connection, entry)):
+    if not await context.comes_true(lambda connection: not log.count_unsent(connection, entry, patient)):
         response.status_code = 202
 
 

@@ -124,7 +124,7 @@ async def _settled(context: Context, patient: str) -> list[Retraction]:
     await run_in_threadpool(context.series.check_deletion)
     standing = await context.read(lambda connection: retractions.listed(connection, patient))
     entry = await context.read(log.newest)
-    if entry and not await context.comes_true(lambda connection: not log.count_unsent(connection, entry)):
+    if entry and not await context.comes_true(lambda connection: not log.count_unsent(connection, entry, patient)):
         raise HTTPException(503, "readings still wait for the series store, so nothing was changed; see `/healthz`")
     return standing
 

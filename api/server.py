@@ -116,7 +116,8 @@ def running(settings: Settings, *, lasting: bool = True, api_only: bool = False)
 
 def _blockers(workers: Sequence[Worker]) -> list[str]:
     """A broker's drops may be another client's, and what does arrive is judged. So they are among the troubles."""
-    return _said(said for worker in workers for cause, said in worker.causes().items() if cause is not Cause.DROPS)
+    causes = (each for worker in workers for each in worker.causes().items())
+    return _said(said for cause, said in causes if cause.blinds and cause is not Cause.DROPS)
 
 
 def _heartbeats(settings: Settings, watchdog: Watchdog) -> list[heartbeat.Heartbeat]:

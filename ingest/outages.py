@@ -24,6 +24,12 @@ class Cause(StrEnum):
     REFUSALS = "system.refusals"
     BACKLOG = "system.backlog"
     DROPS = "system.drops"
+    SERIES = "system.series"
+
+    @property
+    def blinds(self) -> bool:
+        """Whether readings may go unjudged. Otherwise only the history suffers."""
+        return self is not Cause.SERIES
 
 
 Causes = Mapping[Cause, str | None]
@@ -58,8 +64,9 @@ class Outages:
 
     @property
     def open(self) -> list[Spell]:
+        """Of those that blind."""
         with self._lock:
-            return list(self._open.values())
+            return [spell for cause, spell in self._open.items() if cause.blinds]
 
     def note(self, causes: Causes, now: float, *, can_alert: bool) -> None:
         with self._lock:
@@ -80,12 +87,14 @@ class Outages:
         def finding(cause: Cause, turn: Turn, spell: Spell) -> Finding:
             # Only lengths of time are carried over to the wall clock, which may have been set meanwhile.
             since, last = (ts - round((self._looked - at) * clock.SECOND) for at in (spell.since, spell.last))
-            condition = Condition(cause.value, "system", Priority.HIGH)
+            condition = Condition(cause.value, "system", Priority.HIGH if cause.blinds else Priority.MEDIUM)
             if turn is Turn.PASSED:
-                reason = f"Monitoring was interrupted for {clock.spoken(last - since)}, and is back: {spell.problem}"
+                what = "Monitoring was interrupted" if cause.blinds else "History was incomplete"
+                reason = f"{what} for {clock.spoken(last - since)}, and is back: {spell.problem}"
                 counted = since + round(COUNTS_AFTER * clock.SECOND)
                 return Finding(watch, SYSTEM, condition, turn, since, counted, reason, until=last)
-            return Finding(watch, SYSTEM, condition, turn, since, last, reason_for(spell.problem))
+            reason = reason_for(spell.problem) if cause.blinds else f"History is incomplete: {spell.problem}"
+            return Finding(watch, SYSTEM, condition, turn, since, last, reason)
 
         with self._lock:
             if not (self._can_alert and (holding or self._open or self._over)):

@@ -1,13 +1,22 @@
-"""Drains the log into the series store, on its own thread, so that an outage there stops neither ingest nor alerts."""
+"""Drains the log into the series store, on its own thread, so that an outage there stops neither ingest nor alerts.
+
+Each entry gets one try. Whatever fails, is slow, or must wait its turn becomes a parcel for the resender, so no entry
+holds up those after it.
+"""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from threading import Event
 
+import numpy as np
+
 from pulseward.core.errors import Unavailable
+from pulseward.ingest.resender import Resender, attempt
+from pulseward.store import parcels
 from pulseward.store.database import Database
 from pulseward.store.log import Log
-from pulseward.store.series import PartlyWritten, Points, Removal, Series, pack, remove, unpack
+from pulseward.store.parcels import Parcel
+from pulseward.store.series import Points, Removal, Series, divided, unpack
 
 log = logging.getLogger(__name__)
 
@@ -16,26 +25,29 @@ _CHUNK_BYTES = 4 * 2**20
 _GATHER = 0.05
 """Seconds between writes when keeping up: one larger write costs the store far less than many small ones."""
 _RETRY = 1.0
+_MOST_LOOKUPS = 1000
+"""Points that may repeat must each be looked up first, so more than these are slow."""
 
 
 class Sender:
     def __init__(self, database: Database, entries: Log, series: Series) -> None:
         self._database, self._log, self._series = database, entries, series
+        self.resender = Resender(database, entries, series)
         self.problem: str | None = None
-        self.refusal: str | None = None
-        self._written = self._none_held = False
+        self._is_checked = False
 
     def run(self, stop: Event) -> None:
         """Once stopped it sends what is left, unless the store is away: then that waits in the log."""
         while True:
             stopping = stop.is_set()
-            more = self._try()
+            more = self.step()
             if stopping and not more:
                 return
             if not more:
                 stop.wait(_RETRY if self.problem else _GATHER)
 
-    def _try(self) -> bool:
+    def step(self) -> bool:
+        """Returns whether more waits."""
         try:
             more = self._send()
         except Unavailable as error:
@@ -49,59 +61,51 @@ class Sender:
         return more
 
     def _send(self) -> bool:
+        # At the start, so that a wrong setting shows before any reading comes; and after an outage, so that the
+        # store's return between two requests does not put the blame on the points.
+        if self.problem or not self._is_checked:
+            self._series.check_writing()
+            self._is_checked = True
         with self._database.reading() as connection:
-            unsent = self._log.unsent(connection, _CHUNK_BYTES)
-        # The first write is made even if empty, so that a wrong setting shows before any reading comes.
-        if unsent or not self._written:
-            refused, self._written = self._write([item for _, packed in unsent for item in unpack(packed)]), True
-        if unsent:
-            with self._database.writing() as connection:
-                if refused:
-                    self._log.hold_back(connection, pack(refused))
-                self._log.mark_sent(connection, unsent[-1][0])
-        return self._retry_held_back() or sum(len(packed) for _, packed in unsent) >= _CHUNK_BYTES
+            if not (unsent := self._log.unsent(connection, _CHUNK_BYTES)):
+                return False
+            removals = parcels.pending_removals(connection, self._log.shard)
+        free, in_turn = _around_removals([item for _, packed in unsent for item in unpack(packed)], removals)
+        quick, slow = _by_pace(free, self.resender.suspects())
+        failed = quick if quick and attempt(self._series, lambda: self._series.write(quick)) else []
+        aside = [*(Parcel(batches) for batches in (failed, slow) if batches), *in_turn]
+        with self._database.writing() as connection:
+            parcels.add(connection, self._log.shard, aside)
+            self._log.mark_sent(connection, unsent[-1][0])
+        if aside:
+            self.resender.nudge()
+        return sum(len(packed) for _, packed in unsent) >= _CHUNK_BYTES
 
-    def _retry_held_back(self) -> bool:
-        """After a start, for as long as the store takes them."""
-        if self.refusal or self._none_held:
-            return False
-        held = self._next_held_back()
-        self._none_held = held is None
-        if held and not self._write(held[1]):
-            with self._database.writing() as connection:
-                self._log.release(connection, held[0])
-        return held is not None
 
-    def _write(self, items: Sequence[Points | Removal]) -> list[Points]:
-        """Returns the batches of which the store refused something."""
-        refused, waiting = list[Points](), list[Points]()
-        # A removal must follow all that was logged before it, and come before all that was logged after.
-        for item in (*items, None):
-            if isinstance(item, Points):
-                waiting.append(item)
-                continue
-            try:
-                self._series.write(waiting)
-            except PartlyWritten as error:
-                if self.refusal is None:
-                    log.error("%s. They are kept until then.", error)
-                refused, self.refusal = refused + waiting, str(error)
-            waiting = []
-            if item:
-                remove(self._series, item)
-                self._remove_from_held_back(item)
-                refused = item.applied_to(refused)
-        return refused
+def _around_removals(
+    items: Sequence[Points | Removal], pending: Sequence[Removal]
+) -> tuple[list[Points], list[Parcel]]:
+    """The points that can go now; and the removals, with the later points that they would otherwise take."""
+    free, in_turn, removals = list[Points](), list[Parcel](), list(pending)
+    for item in items:
+        if isinstance(item, Removal):
+            removals.append(item)
+            in_turn.append(Parcel([item], item.patient))
+            continue
+        batches = [item]
+        for removal in removals:
+            covered, batches = divided(batches, removal.covers)
+            in_turn += [Parcel(covered, removal.patient)] if covered else []
+        free += batches
+    return free, in_turn
 
-    def _remove_from_held_back(self, removal: Removal) -> None:
-        held_id = 0
-        while held := self._next_held_back(held_id):
-            held_id, batches = held
-            if any(removal.patient in points.patients for points in batches):
-                with self._database.writing() as connection:
-                    self._log.change_held_back(connection, held_id, pack(removal.applied_to(batches)))
 
-    def _next_held_back(self, after: int = 0) -> tuple[int, list[Points]] | None:
-        with self._database.reading() as connection:
-            held = self._log.next_held_back(connection, after)
-        return (held[0], [each for each in unpack(held[1]) if isinstance(each, Points)]) if held else None
+def _by_pace(batches: list[Points], suspects: Collection[str]) -> tuple[list[Points], list[Points]]:
+    """Those that should go through at once, and those that may not."""
+    has_many_lookups = sum(len(points) for points in batches if points.may_repeat) > _MOST_LOOKUPS
+    if not (suspects or has_many_lookups):
+        return batches, []
+    slow, quick = divided(
+        batches, lambda points: np.logical_or(points.rows_of(suspects), has_many_lookups and points.may_repeat)
+    )
+    return quick, slow

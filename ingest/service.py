@@ -68,6 +68,7 @@ class Service:
         """After an erasure or a retraction, since the log and the last snapshot still hold what has gone."""
         self._resent = self._read_retractions()
         self._failure: BaseException | None = None
+        self.series_refusal: Callable[[], str | None] = lambda: None
 
     def run(self) -> None:
         with Snapshots(self._database, self.log, self._engine.states) as snapshots:
@@ -90,7 +91,12 @@ class Service:
         is_stuck = time.monotonic() - self._stepped > _STUCK_AFTER
         stuck = f"the engine has been stuck for over {_STUCK_AFTER} s; restart Pulseward" if is_stuck else None
         stalled = self.patience.problem or stuck
-        return {Cause.BROKER: self._source.problem, Cause.STALLED: stalled, Cause.BACKLOG: self._watch.problem}
+        return {
+            Cause.BROKER: self._source.problem,
+            Cause.STALLED: stalled,
+            Cause.BACKLOG: self._watch.problem,
+            Cause.SERIES: self.series_refusal(),
+        }
 
     def step(self) -> None:
         """The whole way of a reading."""

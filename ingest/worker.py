@@ -51,14 +51,16 @@ class SoleWorker:
 
 
 def run_with_sender(service: Service, sender: Sender) -> None:
-    """The sender stops last, once it has drained the log. If it fails, so does this."""
-    with on_thread(sender.run) as sending:
-        sending.add_done_callback(lambda done: service.abandon(done.exception()))
+    """The senders stop last, once they have drained the log. If one fails, so does this."""
+    service.series_refusal = lambda: sender.resender.resender.refusal
+    with on_thread(sender.resender.run) as resending, on_thread(sender.run) as sending:
+        for each in (resending, sending):
+            each.add_done_callback(lambda done: service.abandon(done.exception()))
         service.run()
 
 
 def troubles_of(service: Service, sender: Sender) -> list[str | None]:
-    return [sender.problem, sender.refusal, service.damage]
+    return [sender.problem, sender.resender.refusal, service.damage]
 
 
 @contextmanager

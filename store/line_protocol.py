@@ -21,14 +21,15 @@ _LINES_AT_ONCE = 2000
 
 
 def lines(batches: Sequence[Points], size: int) -> Iterator[bytes]:
-    """Request bodies of about `size` bytes; at least one, though it be empty."""
+    """Request bodies of about `size` bytes."""
     parts: list[bytes] = []
     for points in _by_series(batches):
         if sum(map(len, parts)) >= size:
             yield b"".join(parts)
             parts = []
         parts.append(_format(points))
-    yield b"".join(parts)
+    if parts:
+        yield b"".join(parts)
 
 
 def _by_series(batches: Sequence[Points]) -> Iterator[Points]:

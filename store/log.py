@@ -9,8 +9,9 @@ from typing import NamedTuple, Self
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
+from pulseward.store import parcels
 from pulseward.store.database import upsert
-from pulseward.store.tables import held_back, log, shards, snapshot_parts
+from pulseward.store.tables import log, shards, snapshot_parts
 
 _APPEND = insert(log).returning(log.c.id)
 _ROW = select(shards).where(shards.c.shard == bindparam("shard"))
@@ -72,21 +73,6 @@ class Log:
     def mark_sent(self, connection: Connection, log_id: int) -> None:
         self._advance(connection, sent=log_id)
 
-    def hold_back(self, connection: Connection, points: bytes) -> None:
-        """Keep points that the series store refuses, so that they are not lost and do not block the rest."""
-        connection.execute(insert(held_back), {"shard": self.shard, "points": points})
-
-    def next_held_back(self, connection: Connection, after: int = 0) -> tuple[int, bytes] | None:
-        query = select(held_back).where(held_back.c.shard == self.shard, held_back.c.id > after)
-        row = connection.execute(query.order_by(held_back.c.id).limit(1)).first()
-        return (row.id, row.points) if row else None
-
-    def change_held_back(self, connection: Connection, held_id: int, points: bytes) -> None:
-        connection.execute(update(held_back).where(held_back.c.id == held_id).values(points=points))
-
-    def release(self, connection: Connection, held_id: int) -> None:
-        connection.execute(delete(held_back).where(held_back.c.id == held_id))
-
     def add_part(self, connection: Connection, snapshot: str, part: bytes) -> None:
         """A large snapshot takes many small transactions, between which the engine can commit."""
         connection.execute(insert(snapshot_parts), {"shard": self.shard, "snapshot": snapshot, "part": part})
@@ -113,9 +99,11 @@ class Log:
         connection.execute(delete(log).where(log.c.shard == self.shard, log.c.id <= min(sent, covered)))
 
 
-def count_unsent(connection: Connection, up_to: int | None = None) -> int:
+def count_unsent(connection: Connection, up_to: int | None = None, patient: str | None = None) -> int:
+    """Entries and parcels. With `patient`, other patients' removals do not count."""
     waiting = select(func.count()).select_from(log.join(shards, shards.c.shard == log.c.shard))
-    return connection.scalar(waiting.where(log.c.id > shards.c.sent, log.c.id <= (up_to or log.c.id))) or 0
+    entries = connection.scalar(waiting.where(log.c.id > shards.c.sent, log.c.id <= (up_to or log.c.id))) or 0
+    return entries + parcels.count_waiting(connection, patient)
 
 
 def newest(connection: Connection) -> int:

@@ -1,11 +1,12 @@
 """The interface of a series store, and the points that it takes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from pulseward.core.columns import Floats, Ints
 from pulseward.core.errors import UserError
@@ -14,6 +15,8 @@ from pulseward.store.packing import Sparse
 
 MEASUREMENTS = {"vitals": (*NAMES, *ESTIMATES), "scores": (*SCORES, EXERCISE)}
 RETRACTED = "retracted"
+
+Rows = NDArray[np.bool_]
 
 
 class PartlyWritten(UserError):
@@ -45,11 +48,28 @@ class Points:
 
     def without_blanks(self) -> Self:
         rows = (self.values == self.values).any(axis=1)
-        if rows.all() and len(rows) >= len(self.patients):
-            return self
+        return self if rows.all() and len(rows) >= len(self.patients) else self.only(rows)
+
+    def rows_of(self, patients: Collection[str]) -> Rows:
+        rows: Rows = np.array([patient in patients for patient in self.patients], bool)[self.who]
+        return rows
+
+    def only(self, rows: Rows) -> Self:
         kept, who = np.unique(self.who[rows], return_inverse=True)
         patients = [self.patients[position] for position in kept.tolist()]
         return replace(self, patients=patients, who=who, ts=self.ts[rows], values=self.values[rows])
+
+
+def divided(batches: Iterable[Points], choose: Callable[[Points], Rows]) -> tuple[list[Points], list[Points]]:
+    """The rows that are chosen, and the others."""
+    chosen, others = list[Points](), list[Points]()
+    for points in batches:
+        rows = choose(points)
+        if rows.any():
+            chosen.append(points.only(rows))
+        if not rows.all():
+            others.append(points.only(~rows) if rows.any() else points)
+    return chosen, others
 
 
 class Removal(msgspec.Struct, tag=True, frozen=True):
@@ -66,13 +86,15 @@ class Removal(msgspec.Struct, tag=True, frozen=True):
     def measurements(self) -> tuple[str, ...]:
         return (*([] if self.only_copies else MEASUREMENTS), *([] if self.keep_copy else [RETRACTED]))
 
+    def covers(self, points: Points) -> Rows:
+        within = (self.since <= points.ts) & (points.ts <= self.until)
+        return points.rows_of([self.patient]) & within & (points.measurement in self.measurements)
+
     def applied_to(self, batches: Iterable[Points]) -> list[Points]:
         """What `remove` does to the store, for points that have yet to reach it."""
         left = []
         for points in batches:
-            theirs = np.array([patient == self.patient for patient in points.patients])[points.who]
-            taken = (theirs & (self.since <= points.ts) & (points.ts <= self.until))[:, None]
-            taken &= points.measurement in self.measurements
+            taken = self.covers(points)[:, None]
             left.append(replace(points, values=np.where(taken, np.nan, points.values)))
             if self.keep_copy and points.measurement == "vitals":
                 measured = np.where(taken, points.values[:, : len(NAMES)], np.nan)
@@ -116,6 +138,9 @@ class Series(Protocol):
 
     def expire(self, before: int) -> None:
         """Delete every patient's points from before this time."""
+
+    def check_writing(self) -> None:
+        """Raises `Unavailable` if this store would take no write at all."""
 
     def check_deletion(self) -> None:
         """Raises `Conflict` if this store cannot delete."""

@@ -81,6 +81,11 @@ class SqliteSeries:
                 with self._database.reading() as connection:
                     patient = connection.exec_driver_sql(following, (patient,)).scalar_one()
 
+    def check_writing(self) -> None:
+        with self._database.writing() as connection:
+            # A page must be written, or a full disk would pass.
+            connection.exec_driver_sql("PRAGMA user_version = 0")
+
     def check_deletion(self) -> None:
         """SQLite always can."""
 

@@ -105,7 +105,16 @@ log = _numbered(
     Index("log_of_shard", "shard", "id"),
 )
 held_back = _numbered(
-    "held_back", Column("shard", Integer, nullable=False), Column("points", LargeBinary, nullable=False)
+    "held_back",
+    Column("shard", Integer, nullable=False),
+    Column("points", LargeBinary, nullable=False),
+    Column("patient", Text),
+    Column("origin", BigInteger),
+    Column("tries", Integer, nullable=False, server_default="0"),
+    Column("due_ts", BigInteger, nullable=False, server_default="0"),
+    Index("held_back_in_turn", "shard", "tries", "id", "due_ts"),
+    Index("held_back_of_patient", "patient"),
+    Index("held_back_due", "due_ts"),
 )
 removals = _numbered(
     "removals",

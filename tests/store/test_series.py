@@ -125,7 +125,7 @@ def test_influxdb_takes_the_rest_when_one_point_is_older_than_it_retains(influxd
 
 def test_a_write_that_influxdb_rejects_is_not_taken_for_done(influxdb):
     series = InfluxSeries(influxdb.url, "integers")
-    series.write([])
+    series.check_writing()
     httpx.post(f"{influxdb.url}/write?db=integers&precision=ms", content=f"vitals hr=1i {T}", trust_env=False)
     with pytest.raises(PartlyWritten, match="type conflict"):
         series.write([points([1], hr=[72])])
@@ -133,7 +133,7 @@ def test_a_write_that_influxdb_rejects_is_not_taken_for_done(influxdb):
 
 def test_an_absent_influxdb_is_named():
     with pytest.raises(Unavailable, match=r"cannot reach InfluxDB.*PULSEWARD_INFLUX_URL"):
-        InfluxSeries(f"http://127.0.0.1:{free_port()}", "none").write([])
+        InfluxSeries(f"http://127.0.0.1:{free_port()}", "none").check_writing()
 
 
 @given(
