@@ -74,7 +74,7 @@ def running(settings: Settings, *, lasting: bool = True, api_only: bool = False)
         public_url = str(settings.public_url or url).rstrip("/")
 
         active = ActiveModel(database, Shelf(settings.data_dir))
-        shared = Shared(database, forecast, lambda: active.model)
+        shared = Shared(database, forecast, lambda: active.model, settings.max_patients)
         workers = _workers(settings, shared, series, lasting=lasting, api_only=api_only)
         courier = Courier(database, public_url, lambda status: shared.metrics.attempts.labels(status).inc())
         call_list = CallList(database)
@@ -115,9 +115,9 @@ def running(settings: Settings, *, lasting: bool = True, api_only: bool = False)
 
 
 def _blockers(workers: Sequence[Worker]) -> list[str]:
-    """A broker's drops may be another client's, and what does arrive is judged. So they are among the troubles."""
+    """Under the other causes the known patients are still judged, and a restart would only harm them."""
     causes = (each for worker in workers for each in worker.causes().items())
-    return _said(said for cause, said in causes if cause.blinds and cause is not Cause.DROPS)
+    return _said(said for cause, said in causes if cause not in (Cause.DROPS, Cause.SERIES, Cause.PATIENTS))
 
 
 def _heartbeats(settings: Settings, watchdog: Watchdog) -> list[heartbeat.Heartbeat]:

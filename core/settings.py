@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     mqtt_publish_url: SecretStr | None = None
     amqp_url: SecretStr | None = None
     shards: int = Field(default=8, ge=1, le=1024)
+    max_patients: int = Field(default=200_000, ge=1)
     worker_name: str | None = None
     influx_url: HttpUrl | None = None
     influx_bucket: str = Field(default="pulseward", pattern=r"^[\w./ -]+$")

@@ -57,6 +57,14 @@ class States:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def __contains__(self, patient: str) -> bool:
+        return patient in self._slots
+
+    @property
+    def patient_count(self) -> int:
+        """Without the slots of those who were erased."""
+        return len(self._slots)
+
     def table(
         self, name: str, fields: DTypeLike, columns: Sequence[str] = (), *, starts_as: str | None = None
     ) -> Table:

@@ -24,6 +24,7 @@ class Cause(StrEnum):
     REFUSALS = "system.refusals"
     BACKLOG = "system.backlog"
     DROPS = "system.drops"
+    PATIENTS = "system.patients"
     SERIES = "system.series"
 
     @property

@@ -18,6 +18,7 @@ from pulseward.ingest.engine import Result
 from pulseward.ingest.metrics import Metrics
 from pulseward.ingest.outages import Cause, Causes, Outages
 from pulseward.ingest.patience import Patience
+from pulseward.ingest.patient_limit import PatientLimit
 from pulseward.ingest.recovery import recover
 from pulseward.ingest.refusal_share import RefusalShare
 from pulseward.ingest.resent import Resent
@@ -48,6 +49,7 @@ class Shared:
     database: Database
     forecast_model: ForecastModel
     cad_model: Callable[[], RiskModel]
+    max_patients: int
     metrics: Metrics = field(default_factory=Metrics)
     outages: Outages = field(default_factory=Outages)
     on_events: list[Callable[[], None]] = field(default_factory=list)
@@ -61,6 +63,7 @@ class Service:
             self.log = Log.take_over(connection, shard)
         recovered = recover(self._database, self.log, shared.forecast_model, shared.cad_model(), self.patience)
         self._engine, self._board, self._points, self._log_id, watch, self.damage = recovered
+        self.patient_limit = PatientLimit(self._engine.states, shared.max_patients)
         self._stepped = time.monotonic()
         self._watch, self._next_poll, self._next_answer = Watch(watch, self._stepped), 0.0, 0.0
         self._answered: dict[Cause, str] = {}
@@ -95,6 +98,7 @@ class Service:
             Cause.BROKER: self._source.problem,
             Cause.STALLED: stalled,
             Cause.BACKLOG: self._watch.problem,
+            Cause.PATIENTS: self.patient_limit.problem,
             Cause.SERIES: self.series_refusal(),
         }
 
@@ -105,9 +109,9 @@ class Service:
         watch = self._watch.advance(self._source.caught_up, began, listening=self._source.problem is None)
         orders = self._waiting_commands()
         posted = [Message(each.topic, each.payload) for each in orders.values() if isinstance(each, commands.Deliver)]
-        decoded = self._decoder.decode([*messages, *posted], now)
+        decoded, crowded_out = self.patient_limit.sift(self._decoder.decode([*messages, *posted], now), now)
         self.refusal_share.note(decoded, began)
-        decoded = replace(decoded, readings=self._resent.sift(decoded.readings))
+        decoded = replace(decoded, readings=self._resent.sift(decoded.readings), refusals=decoded.refusals + crowded_out)
         batch = self._batch(
             now, watch, decoded, [each for each in orders.values() if not isinstance(each, commands.Deliver)]
         )

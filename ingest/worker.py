@@ -60,7 +60,7 @@ def run_with_sender(service: Service, sender: Sender) -> None:
 
 
 def troubles_of(service: Service, sender: Sender) -> list[str | None]:
-    return [sender.problem, sender.resender.refusal, service.damage]
+    return [sender.problem, sender.resender.refusal, service.patient_limit.problem, service.damage]
 
 
 @contextmanager

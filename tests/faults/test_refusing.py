@@ -1,0 +1,23 @@
+"""What the service or its store cannot take is told, and harms nobody else."""
+
+import httpx
+from live import Live, eventually
+
+
+def test_ids_past_the_limit_and_points_that_the_store_refuses_raise_a_system_alert(tmp_path, mosquitto, influxdb):
+    with Live(tmp_path, mosquitto, influxdb, MAX_PATIENTS="2") as live:
+        bucket = live.environment["PULSEWARD_INFLUX_BUCKET"]
+        with httpx.Client(base_url=influxdb.url, trust_env=False) as influx:
+            influx.post("/query", data={"q": f"CREATE DATABASE {bucket}"})
+            influx.post(f"/write?db={bucket}", content="vitals,patient=other weight=70i")
+        live.start().publish(("scale/vitals", {"weight": 80}), *[(f"p{n}/vitals", {"hr": 70}) for n in range(50)])
+        live.publish(("record/clinical", {"age": 60}), ("p0/vitals", {"spo2": 97}))
+        eventually(lambda: live.get("patients/p0/series")["spo2"])
+        live.post("patients", {"id": "enrolled"})
+        live.publish(("enrolled/vitals", {"hr": 71}))
+        eventually(lambda: live.get("patients/enrolled/series")["hr"] == [71])
+        assert {each["id"] for each in live.get("patients")["items"]} == {"scale", "p0", "enrolled"}
+        assert {each["reason"] for each in live.get("refusals")["items"]} == {"too_many_patients"}
+        causes = "PULSEWARD_MAX_PATIENTS", "type conflict"
+        eventually(lambda: all(cause in live.alerts(kind="system")[0]["reason"] for cause in causes))
+        assert live.http.get("/readyz").status_code == 200
