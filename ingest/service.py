@@ -111,7 +111,9 @@ class Service:
         posted = [Message(each.topic, each.payload) for each in orders.values() if isinstance(each, commands.Deliver)]
         decoded, crowded_out = self.patient_limit.sift(self._decoder.decode([*messages, *posted], now), now)
         self.refusal_share.note(decoded, began)
-        decoded = replace(decoded, readings=self._resent.sift(decoded.readings), refusals=decoded.refusals + crowded_out)
+        decoded = replace(
+            decoded, readings=self._resent.sift(decoded.readings), refusals=decoded.refusals + crowded_out
+        )
         batch = self._batch(
             now, watch, decoded, [each for each in orders.values() if not isinstance(each, commands.Deliver)]
         )

@@ -68,7 +68,9 @@ class InfluxSeries:
             if points.may_repeat and len(unstored := self._unstored(points)):
                 refusals += self._send([unstored])
         if refusals:
-            raise PartlyWritten(f"InfluxDB answered {refusals[0]}; lift that limit or give Pulseward a bucket of its own")
+            raise PartlyWritten(
+                f"InfluxDB answered {refusals[0]}; lift that limit or give Pulseward a bucket of its own"
+            )
 
     def read(
         self, measurement: str, patient: str, fields: Sequence[str], start: int, end: int, every: int | None, limit: int

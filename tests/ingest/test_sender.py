@@ -1,9 +1,9 @@
 """Whatever the series store answers, every point that it would take arrives, and the rest are kept."""
 
 import random
-import uuid
 from collections import Counter
 
+import httpx
 import numpy as np
 import pytest
 
@@ -159,7 +159,9 @@ def test_once_a_patient_is_known_to_hang_the_store_no_other_is_written_with_them
 
 
 def test_a_year_of_late_readings_is_stored_and_holds_up_nobody(database, influxdb):
-    site = Site(database, series := InfluxSeries(influxdb.url, uuid.uuid4().hex))
+    # One shard for the year is far quicker to make than one a week.
+    httpx.post(f"{influxdb.url}/query", data={"q": "CREATE DATABASE year WITH SHARD DURATION 999w"}, trust_env=False)
+    site = Site(database, series := InfluxSeries(influxdb.url, "year"))
     # Ten minutes or more apart, each is looked up by itself.
     year = [("late", -ts * 15 * clock.MINUTE) for ts in range(1, 35_041)]
     site.append(points(year[:1], 60))
