@@ -52,7 +52,7 @@ class SoleWorker:
 
 def run_with_sender(service: Service, sender: Sender) -> None:
     """The senders stop last, once they have drained the log. If one fails, so does this."""
-    service.series_refusal = lambda: sender.resender.resender.refusal
+    service.series_refusal = lambda: sender.resender.refusal
     with on_thread(sender.resender.run) as resending, on_thread(sender.run) as sending:
         for each in (resending, sending):
             each.add_done_callback(lambda done: service.abandon(done.exception()))
