@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pulseward.core.clock import HOUR, SECOND
+from pulseward.core.clock import HOUR, LATEST, SECOND
 from pulseward.core.columns import Flags, Floats, Ints, Records
 
 STREAMED = 3
@@ -11,6 +11,8 @@ LATE = 30 * SECOND
 """A reading that took longer to arrive may be part of an upload."""
 OUT_OF_DATE = HOUR
 """A reading that took longer to arrive says nothing of how the patient is now."""
+NO_CLOCK = LATEST
+"""The slowness of a device that counts time from its own start."""
 
 
 class Arrivals(NamedTuple):

@@ -37,6 +37,8 @@ class Readings:
     devices: Ints | None = None
     """A number that tells one device of a patient from another; 0 where the reading names none."""
     device_names: Mapping[int, str] = field(default_factory=dict)
+    clockless: Flags | None = None
+    """Where the device gave its uptime for a time, so that `ts` is that of arrival."""
 
     @classmethod
     def of(cls, ids: Sequence[str], ts: Sequence[int] | Ints, values: Floats, gaps: Flags | None = None) -> Self:
@@ -61,6 +63,6 @@ class Readings:
         """Some of the rows, naming only the patients that they concern."""
         kept, who = np.unique(self.who[rows], return_inverse=True)
         patients = [self.patients[position] for position in kept.tolist()]
-        return type(self)(
-            patients, who, self.ts[rows], self.values[rows], self.gaps[rows], self.device[rows], self.device_names
-        )
+        columns = who, self.ts[rows], self.values[rows], self.gaps[rows], self.device[rows]
+        clockless = None if self.clockless is None else self.clockless[rows]
+        return type(self)(patients, *columns, self.device_names, clockless)

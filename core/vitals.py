@@ -10,7 +10,8 @@ from enum import IntEnum
 import numpy as np
 
 from pulseward.core.clock import DAY, HOUR, MINUTE
-from pulseward.core.columns import Floats, Ints
+from pulseward.core.columns import Flags, Floats, Ints
+from pulseward.core.units import FAHRENHEIT, MASS, PRESSURE, RATE, SHARE, TEMPERATURE, Stated, Unit, Units
 
 
 class Gap(IntEnum):
@@ -25,7 +26,7 @@ class Gap(IntEnum):
 ABSENT = -sys.float_info.max
 """Stands for a vital that a reading does not mention, as opposed to one that it sends as null."""
 
-_PLAIN = {float, int, type(None)}
+_PLAIN = {float, int, Stated, type(None)}
 _BLANKS = {"", "null", "none", "nan", "na", "n/a", "-", "--", "?"}
 _YES_NO = {"true": 1.0, "yes": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "no": 0.0, "0": 0.0, "0.0": 0.0}
 
@@ -43,6 +44,16 @@ class Vital:
     loinc: str | None = None
     spot: bool = False
     """Usually measured now and then, so one reading is believed until its spacing shows otherwise."""
+    units: Units = ()
+    aliases: tuple[str, ...] = ()
+    """Its other names, in a header or as a key, the likeliest first. None may commonly mean something else."""
+    other_loinc: tuple[str, ...] = ()
+    mdc: tuple[int, ...] = ()
+    """Its codes in ISO/IEEE 11073-10101."""
+    no_reading: float | None = None
+    """What sensors send in place of a measurement, although it looks like one."""
+    evident_unit: Unit | None = None
+    """Taken for a bare number that is too high for our own unit, and possible in this one."""
 
     @property
     def expected(self) -> str:
@@ -57,6 +68,14 @@ class Vital:
             numbers = np.array(sent, np.float64) if plain else self._numbers(sent)
         except OverflowError:
             numbers = np.array([self._read_one(value) for value in sent])
+        if self.no_reading is not None:
+            numbers[numbers == self.no_reading] = np.nan
+        if ((numbers >= self.lowest) & (numbers <= self.highest)).all():
+            return numbers, np.zeros(len(numbers), np.int64)
+        if self.evident_unit:
+            for row in np.flatnonzero(numbers > self.highest).tolist():
+                if not isinstance(sent[row], Stated):
+                    numbers[row] = self.evident_unit.convert(float(numbers[row]))
         gaps = np.where((numbers >= self.lowest) & (numbers <= self.highest), Gap.NONE, Gap.IMPOSSIBLE)
         # Monitors write 0 when they lose the signal.
         gaps[np.isnan(numbers) | ((numbers == 0) & (self.lowest > 0))] = Gap.NO_SIGNAL
@@ -132,20 +151,126 @@ class Choice(Vital):
 EVENTS = ("chest_pain", "palpitations", "breathless", "syncope", "af", "asystole", "vt", "vf", "icd_shock")
 _SYNONYMS = {"afib": "af"}
 
+
+def _pressure_names(word: str) -> tuple[str, ...]:
+    short = word[:3]
+    long = (f"{word} pressure", f"{word} blood pressure", f"blood pressure {word}", f"{word} bp", f"bp {word}")
+    return word, *long, short, f"{short} bp", f"bp {short}", f"nibp {short}"
+
+
 # Stored data refers to vitals and words by position: add new ones at the end.
 VITALS = (
-    Vital("hr", "Heart rate", HOUR, "/min", 5, 350, "8867-4"),
-    Vital("spo2", "Oxygen saturation", HOUR, "%", 20, 100, "2708-6"),
-    Vital("resp", "Respiration", HOUR, "/min", 1, 100, "9279-1"),
-    Vital("sbp", "Systolic pressure", 4 * HOUR, "mmHg", 20, 350, "8480-6", spot=True),
-    Vital("dbp", "Diastolic pressure", 4 * HOUR, "mmHg", 10, 250, "8462-4", spot=True),
-    Vital("temp", "Temperature", 12 * HOUR, "°C", 20, 46, "8310-5", spot=True),
-    Vital("weight", "Weight", 3 * DAY, "kg", 1, 600, "29463-7", spot=True),
+    Vital(
+        "hr",
+        "Heart rate",
+        HOUR,
+        "/min",
+        5,
+        350,
+        "8867-4",
+        units=RATE,
+        aliases=(
+            "heart rate",
+            "pulse",
+            "pulse rate",
+            "bpm",
+            "pr bpm",
+            "avg heart rate",
+            "average heart rate",
+            "heart rate avg",
+        ),
+        other_loinc=("8889-8", "8893-0", "40443-4"),
+        mdc=(147842, 149514, 149530, 149546),
+        no_reading=255,  # All the bits of one byte.
+    ),
+    Vital(
+        "spo2",
+        "Oxygen saturation",
+        HOUR,
+        "%",
+        20,
+        100,
+        "2708-6",
+        units=SHARE,
+        aliases=("oxygen saturation", "o2 saturation", "o2 sat", "sao2", "blood oxygen", "blood oxygen saturation"),
+        other_loinc=("59408-5", "2710-2"),
+        mdc=(150456,),
+    ),
+    Vital(
+        "resp",
+        "Respiration",
+        HOUR,
+        "/min",
+        1,
+        100,
+        "9279-1",
+        units=RATE,
+        aliases=("respiratory rate", "respiration rate", "resp rate", "respiration", "breathing rate"),
+        mdc=(151562, 151570, 151578),
+    ),
+    Vital(
+        "sbp",
+        "Systolic pressure",
+        4 * HOUR,
+        "mmHg",
+        20,
+        350,
+        "8480-6",
+        spot=True,
+        units=PRESSURE,
+        aliases=_pressure_names("systolic"),
+        other_loinc=("8459-0", "76534-7"),
+        mdc=(150017, 150021, 150033, 150037, 150301),
+    ),
+    Vital(
+        "dbp",
+        "Diastolic pressure",
+        4 * HOUR,
+        "mmHg",
+        10,
+        250,
+        "8462-4",
+        spot=True,
+        units=PRESSURE,
+        aliases=_pressure_names("diastolic"),
+        other_loinc=("8453-3", "76535-4"),
+        mdc=(150018, 150022, 150034, 150038, 150302),
+    ),
+    Vital(
+        "temp",
+        "Temperature",
+        12 * HOUR,
+        "°C",
+        20,
+        46,
+        "8310-5",
+        spot=True,
+        units=TEMPERATURE,
+        aliases=("body temperature", "body temp", "temperature"),
+        other_loinc=("8328-7", "8329-5", "8331-1", "8332-9", "8333-7", "75539-7", "76011-6"),
+        mdc=(150364, 150368, 150392, 188420, 188424, 188428, 188452),
+        no_reading=85,  # From a DS18B20 that has not measured yet. As °F it would be hypothermia.
+        evident_unit=FAHRENHEIT,
+    ),
+    Vital(
+        "weight",
+        "Weight",
+        3 * DAY,
+        "kg",
+        1,
+        600,
+        "29463-7",
+        spot=True,
+        units=MASS,
+        aliases=("body weight", "body mass", "wt"),
+        other_loinc=("3141-9",),
+        mdc=(188736,),
+    ),
     Flag("oxygen", "Supplemental oxygen", 12 * HOUR, spot=True),
     Choice("acvpu", "Consciousness", 12 * HOUR, spot=True, words=("A", "C", "V", "P", "U")),
     Flag("active", "Exercising", 30 * MINUTE),
     Flag("worn", "Device worn", HOUR),
-    Vital("battery", "Battery", HOUR, "%", 0, 100),
+    Vital("battery", "Battery", HOUR, "%", 0, 100, units=SHARE, aliases=("battery level",)),
     Choice("event", "Reported event", 30 * MINUTE, spot=True, words=EVENTS),
 )
 NAMES = tuple(vital.name for vital in VITALS)
@@ -170,3 +295,8 @@ NEWS2_PARTS = ("resp", "spo2", "oxygen", "sbp", "hr", "acvpu", "temp")
 NEWS2_SIGNALS = ("news2", "news2_part", "news2_last", "news2_part_last", "news2_points")
 """NEWS2 and its highest part from valid values; both again from the last values, expired or not; and the points of
 `NEWS2_PARTS` as the digits of a number in base 4."""
+
+
+def crossed_pressures(values: Floats) -> Flags:
+    """The rows whose diastolic pressure is above the systolic. Either may be the wrong one, so both are gaps."""
+    return values[:, COLUMN["dbp"]] > values[:, COLUMN["sbp"]]

@@ -65,6 +65,7 @@ class Batch:
                 devices,
                 list(self.updates),
                 list(self.commands),
+                b"" if readings.clockless is None else readings.clockless.tobytes(),
             )
         )
 
@@ -77,10 +78,11 @@ class Batch:
         values[gaps] = np.nan
         who, ts = np.frombuffer(entry.who, "<i4").astype(np.int64), np.frombuffer(entry.ts, "<i8").astype(np.int64)
         devices = np.frombuffer(entry.devices, "<u4").astype(np.int64) if entry.devices else None
+        clockless = np.frombuffer(entry.clockless, bool) if entry.clockless else None
         return cls.at(
             entry.now,
             entry.watch,
-            Readings(entry.patients, who, ts, values, gaps, devices),
+            Readings(entry.patients, who, ts, values, gaps, devices, clockless=clockless),
             entry.updates,
             entry.commands,
         )
@@ -97,3 +99,4 @@ class _Packed(msgspec.Struct):
     devices: bytes
     updates: list[Update]
     commands: list[Command]
+    clockless: bytes = b""

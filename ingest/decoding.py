@@ -1,6 +1,5 @@
 """Turns broker messages into columns of readings and clinical updates, or refusals with a named reason."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -18,8 +17,10 @@ from pulseward.core.clinical import read_fields
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.errors import Refused, quoted
 from pulseward.core.readings import Readings, check_patient_id
-from pulseward.core.vitals import ABSENT, NAMES, VITALS, Gap, Vital
+from pulseward.core.vitals import ABSENT, COLUMN, NAMES, VITALS, Gap, Vital, crossed_pressures
 from pulseward.ingest.batch import Update
+from pulseward.ingest.formats.device_json import read_json
+from pulseward.ingest.formats.own import is_uptime, respell
 from pulseward.ingest.formats.recognition import translator_of
 from pulseward.ingest.formats.translation import Translation
 from pulseward.ingest.source import Message
@@ -37,8 +38,7 @@ _KEYS_NAMED = 200
 _FAULTS_NAMED = 20
 """Of one message. Past these, a reason is given once more."""
 _VITAL_KEYS = frozenset(NAMES)
-_KEYS = _VITAL_KEYS | {"ts", "device"}
-_decode_json = msgspec.json.Decoder().decode
+_PRESSURES = [COLUMN["sbp"], COLUMN["dbp"]]
 
 _NUMBERS = [vital.name for vital in VITALS if type(vital) is Vital]
 _Sent: Any = msgspec.defstruct(
@@ -94,6 +94,7 @@ class _Decoding:
         self._sources: list[tuple[Message, str, int]] = []
         """Each message with its patient, and how many of `_sent` are its own: 0 for one that is not in an array."""
         self._is_plain = True
+        self._uptime_rows: list[int] = []
 
     def add(self, message: Message) -> None:
         patient, subject = _read_topic(message.topic)
@@ -102,12 +103,12 @@ class _Decoding:
                 "too_large", f"the message has {len(message.payload):,} bytes; the limit is 1 MiB, so split it"
             )
         if subject == "clinical":
-            self._add_update(patient, _read_json(message.payload), message)
+            self._add_update(patient, read_json(message.payload), message)
             return
         try:
             sent = _decode_regular(message.payload)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            document, self._is_plain = _read_json(message.payload), False
+            document, self._is_plain = read_json(message.payload), False
             if translate := translator_of(document):
                 translation = Translation(patient, self._now, retained=message.retain)
                 translate(document, translation)
@@ -140,7 +141,9 @@ class _Decoding:
         for row in np.flatnonzero(empty).tolist():
             self._refuse_row(row, Refused("no_vitals", f"the reading has no vital; the vitals are {', '.join(NAMES)}"))
         messages = Readings.of([patient for _, patient, _ in self._sources], [], values[:0])
-        readings = Readings(messages.patients, messages.who[source], ts, values, gaps, *self._devices())
+        readings = Readings(
+            messages.patients, messages.who[source], ts, values, gaps, *self._devices(), self._clockless()
+        )
         kept = (ts > 0) & ~empty
         if not kept.all() or ((ts[1:] < ts[:-1]) & (source[1:] == source[:-1])).any():
             in_order = np.lexsort([ts, source])
@@ -182,13 +185,14 @@ class _Decoding:
     def _reading(self, document: Any, message: Message) -> Any:
         if type(document) is not dict:
             raise Refused("bad_shape", f'a reading must be an object such as {{"hr": 72}}, not {quoted(document)}')
-        unknown = [key for key in document if _plain(key) not in _KEYS]
-        known = {_plain(key): value for key, value in document.items()} | document
-        if unknown and _VITAL_KEYS.isdisjoint(known):
+        fields, unknown, faults = respell(document)
+        if unknown and _VITAL_KEYS.isdisjoint(fields):
             found = ", ".join(map(quoted, unknown[:5]))
             raise Refused("no_vitals", f"the reading has {found} unknown; the vitals are {', '.join(NAMES)}")
         self._ignore(unknown, message)
-        return _Sent(**{key: known[key] for key in _KEYS.intersection(known)})
+        for vital, fault in faults.items():
+            self.refuse(message, fault, vital)
+        return _Sent(**fields)
 
     def _ignore(self, keys: list[str], message: Message) -> None:
         for key in keys:
@@ -210,12 +214,13 @@ class _Decoding:
         for row in np.flatnonzero(ts < clock.EARLIEST).tolist():
             ts[row], (message, patient, count) = 0, self._sources[self._source[row]]
             try:
-                if sent[row] is not _REFUSED:
-                    ts[row] = (
-                        self._stamp(patient, message, alone=not count)
-                        if sent[row] is None
-                        else self._read_time(sent[row])
-                    )
+                if sent[row] is None:
+                    ts[row] = self._stamp(patient, message, alone=not count)
+                elif not (count or message.retain) and is_uptime(sent[row]):
+                    ts[row] = self._stamp(patient, message, alone=True)
+                    self._uptime_rows.append(row)
+                elif sent[row] is not _REFUSED:
+                    ts[row] = self._read_time(sent[row])
             except Refused as refused:
                 self._refuse_row(row, refused)
         return ts
@@ -234,7 +239,15 @@ class _Decoding:
                 for row in np.flatnonzero(causes > Gap.NO_SIGNAL).tolist():
                     detail = f"{vital.name} is {quoted(sent[row])} but should be {vital.expected}; taken as a gap"
                     self._refuse_row(row, Refused("bad_value", detail), vital.name)
+        for row in np.flatnonzero(crossed_pressures(values) & timely).tolist():
+            sbp, dbp = values[row, _PRESSURES]
+            self._refuse_row(row, Refused("bad_value", f"dbp is {dbp:g}, above sbp at {sbp:g}; both taken as gaps"))
+            values[row, _PRESSURES], gaps[row, _PRESSURES] = np.nan, True
+            self._decoded.gaps.update([("sbp", Gap.IMPOSSIBLE), ("dbp", Gap.IMPOSSIBLE)])
         return values, gaps
+
+    def _clockless(self) -> Flags | None:
+        return np.isin(np.arange(len(self._sent)), self._uptime_rows) if self._uptime_rows else None
 
     def _devices(self) -> tuple[Ints | None, dict[int, str]]:
         sent = self._column("device")
@@ -281,29 +294,9 @@ def _wrong_length(array: list[Any]) -> Refused:
     return Refused("bad_shape", f"an array must hold 1 to {MAX_READINGS:,} readings, not {len(array):,}")
 
 
-def _plain(key: str) -> str:
-    """A time under another name must not be passed over, or an old reading would be taken for a new one."""
-    return "ts" if key.lower() in ("timestamp", "time") else key.lower()
-
-
 @lru_cache(maxsize=2**18)
 def _read_topic(topic: str) -> tuple[str, str]:
     match = _TOPIC.fullmatch(topic)
     if match is None:
         raise Refused("bad_topic", f"topic {quoted(topic)} should be patients/<id>/vitals or patients/<id>/clinical")
     return check_patient_id(match[1]), match[2]
-
-
-def _read_json(payload: bytes) -> Any:
-    try:
-        try:
-            return _decode_json(payload)
-        except msgspec.DecodeError:
-            # Python and JavaScript devices write NaN for a lost signal. It is not JSON, but it is a gap.
-            return json.loads(payload.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise Refused("not_utf8", "the payload is not UTF-8 text") from None
-    except RecursionError:
-        raise Refused("bad_shape", "the payload is nested too deeply; a reading is a flat object") from None
-    except ValueError as error:
-        raise Refused("bad_json", f"the payload is not valid JSON: {error}") from None

@@ -8,7 +8,7 @@ import numpy as np
 from pulseward.alerts import notices
 from pulseward.alerts.alert import Alert, AlertEvent, Call, Finding
 from pulseward.alerts.clocks import Clocks, Timed
-from pulseward.alerts.evidence import STREAMED, Arrivals
+from pulseward.alerts.evidence import NO_CLOCK, STREAMED, Arrivals
 from pulseward.alerts.lifecycle import AlertHistory, Lifecycle
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.paging import Mute
@@ -142,7 +142,10 @@ class Engine:
     def _judge(self, batch: Batch, slots: Ints, timed: Timed, placed: Placed, forecasts: Forecasts) -> list[Finding]:
         readings, ts, device = batch.readings, batch.readings.ts, batch.readings.device
         heard = np.where(timed.in_step[:, None], readings.values, placed.fresh) if timed.in_step.any() else placed.fresh
-        arrivals = Arrivals(slots, ts, timed.lag, batch.watch, heard, placed.timing, device, timed.slowness)
+        slowness = (
+            timed.slowness if readings.clockless is None else np.where(readings.clockless, NO_CLOCK, timed.slowness)
+        )
+        arrivals = Arrivals(slots, ts, timed.lag, batch.watch, heard, placed.timing, device, slowness)
         forecast = forecasts.made, forecasts.followed.unstable, self.forecaster.model.card.threshold
         outlook = Outlook(arrivals, *forecast, lambda row: self._drivers(forecasts, row))
         lead = np.isnan(readings.values[:, :STREAMED]).argmin(axis=1)

@@ -17,6 +17,7 @@ PANEL = observation("85353-1", hasMember=[{"reference": "#a"}], contained=[obser
 SEEDS = [
     *(spell(READING, NOW) for spell in SPELLINGS),
     bundle(bundle(PANEL), observation("14647-2", 6.5, "mmol/L"), observation("14771-0", 7, "mmol/L", when="2026-02")),
+    {"timestamp": 48211, "time": "09:00", "Pulse": "72 bpm", "temp_f": 99.1, "weight": 165.2, "unit": "lb"},
     [{"bn": "patients/p/", "bt": -5, "bv": 1, "bver": 10, "n": "hr", "v": 1, "u": "1/s"}, {"n": "worn", "vb": True}],
 ]
 ODD = [None, True, 0, -1, 1e308, -1e308, 10**400, float("nan"), float("inf"), "", "\ud800", "\0", "#a", "%", [], {}]

@@ -30,6 +30,27 @@ def tables():
         ("key", "meaning", "value", "valid for"),
         [(f"`{v.name}`", v.label, v.expected, "1 h" if v.valid_for == HOUR else spoken(v.valid_for)) for v in VITALS],
     )
+    yield (
+        "spellings",
+        ("key", "other names", "units"),
+        [
+            (f"`{v.name}`", ", ".join(v.aliases), ", ".join(unit.spellings[0] for unit in v.units if unit.spellings))
+            for v in VITALS
+            if v.units
+        ],
+    )
+    yield (
+        "codes",
+        ("becomes", "LOINC", "MDC", "UCUM `code`"),
+        [
+            (
+                *(f"`{v.name}`", ", ".join((v.loinc, *v.other_loinc)), ", ".join(map(str, v.mdc))),
+                ", ".join(f"`{unit.ucum}`" for unit in v.units),
+            )
+            for v in VITALS
+            if v.loinc
+        ],
+    )
     fields = ClinicalRecord.model_json_schema()["properties"].items()
     yield (
         "clinical",

@@ -1,11 +1,11 @@
-"""Technical alerts about a device: it floods the service, or its clock is far behind."""
+"""Technical alerts about a device: it floods the service, or its clock is far behind or not set."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from pulseward.alerts.alert import Condition, Priority
-from pulseward.alerts.evidence import Arrivals
+from pulseward.alerts.evidence import NO_CLOCK, Arrivals
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.core.clock import MINUTE, SECOND, spoken
 from pulseward.core.columns import Records, compiled
@@ -34,6 +34,8 @@ class Devices(Rule[Arrivals]):
         device = f"Device {quoted(name)}" if name else f"The device that publishes for {self._states.ids[seen.slot]}"
         if seen.condition == _FLOOD:
             return f"{device} sends over 50 readings a second"
+        if seen.value == NO_CLOCK:
+            return f"{device} has no clock set, so its readings are timed by their arrival"
         return f"{device} has a clock {spoken(seen.value)} behind"
 
 

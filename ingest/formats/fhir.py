@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pulseward.core import clock
 from pulseward.core.errors import Refused, quoted
 from pulseward.core.vitals import NAMES
-from pulseward.ingest.formats.codes import GLUCOSE_AT_ANY_TIME, QUANTITY_OF, UCUM, convert, own_unit
+from pulseward.ingest.formats.codes import GLUCOSE_AT_ANY_TIME, QUANTITY_OF, UCUM, VITAL_OF_MDC, convert, own_unit
 from pulseward.ingest.formats.fhir_elements import Component, Observation
 from pulseward.ingest.formats.fhir_ids import from_fhir
 from pulseward.ingest.formats.translation import MAX_ENTRIES, Translation, check_count, shaped
@@ -190,14 +190,16 @@ def _relative(reference: str) -> str:
 
 
 def _quantity(part: Component) -> str:
-    return next((QUANTITY_OF[code] for code in part.code.loinc if code in QUANTITY_OF), "")
+    named = [*map(QUANTITY_OF.get, part.code.loinc), *map(VITAL_OF_MDC.get, part.code.mdc)]
+    return next(filter(None, named), "")
 
 
 def _unknown_code(observation: Observation) -> Refused:
     codes = observation.code.loinc
     if not GLUCOSE_AT_ANY_TIME.isdisjoint(codes):
         return Refused("not_fasting", f"LOINC {quoted(codes[0])} is glucose at any time; the record takes it fasting")
-    found = f"LOINC {quoted(codes[0])} is" if codes else "it has no LOINC code, so it is"
+    named = [f"LOINC {quoted(code)}" for code in codes] + [f"MDC {quoted(code)}" for code in observation.code.mdc]
+    found = f"{named[0]} is" if named else "it has no LOINC or MDC code, so it is"
     return Refused("unknown_code", f"{found} nothing that is monitored, and nor is any component")
 
 

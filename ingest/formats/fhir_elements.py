@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from pulseward.ingest.formats.codes import LOINC
+from pulseward.ingest.formats.codes import LOINC, MDC
 
 MAX_PARTS = 100
 """Of one Observation: components, members, contained resources, or the codings of one code."""
@@ -28,6 +28,10 @@ class Concept(_Element):
     @property
     def loinc(self) -> list[str]:
         return [each.code for each in self.coding if each.system == LOINC]
+
+    @property
+    def mdc(self) -> list[str]:
+        return [each.code for each in self.coding if each.system == MDC]
 
 
 class Identifier(_Element):

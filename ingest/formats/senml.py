@@ -7,18 +7,22 @@ import msgspec
 
 from pulseward.core import clock
 from pulseward.core.errors import Refused, quoted
+from pulseward.core.vital_spellings import in_own_unit, read_label
 from pulseward.core.vitals import NAMES
-from pulseward.ingest.formats.codes import QUANTITY_OF, SENML_UNITS, UNITS, convert
+from pulseward.ingest.formats.codes import QUANTITY_OF, SENML_UNITS, UNITS, VITAL_OF_MDC, convert
 from pulseward.ingest.formats.translation import Translation, check_count, shaped
 
 _VERSION = 10
+_WITH_SECONDARY_UNITS = 26
+"""Above 10, a version is a bit map of features (RFC 9100). This adds the units of RFC 8798, such as /100."""
 _ABSOLUTE_FROM = 2**28
 """Seconds. A smaller time counts from now."""
 _BASE_LABELS = ("bn", "bt", "bu", "bv", "bver")
-_VITAL_OF = {name: name for name in NAMES} | {code: name for code, name in QUANTITY_OF.items() if name in NAMES}
+_VITAL_OF_CODE = VITAL_OF_MDC | {code: name for code, name in QUANTITY_OF.items() if name in NAMES}
 _PATIENT = re.compile(r"(?:^|[/:])patients?[/:]([^/:]+)[/:]", re.IGNORECASE)
 _NOT_THE_BODYS = re.compile(
-    r"(?:^|[:/.])((?:ambient|room|air|env|environment|outdoor|skin|cpu|chip|board|battery)[:/.]temp)$", re.IGNORECASE
+    r"(?:^|[:/.])((?:ambient|room|air|env|environment|outdoor|skin|cpu|chip|board|battery)[:/.]temp[^:/.]*)$",
+    re.IGNORECASE,
 )
 
 _Text = Annotated[str, msgspec.Meta(max_length=256)]
@@ -41,7 +45,7 @@ class _Record(msgspec.Struct):
 
 
 def recognises(entry: dict[str, Any]) -> bool:
-    return "n" in entry or "bn" in entry
+    return ("n" in entry or "bn" in entry) and not any(map(read_label, entry))
 
 
 def translate(document: Any, into: Translation) -> None:
@@ -65,8 +69,10 @@ def translate(document: Any, into: Translation) -> None:
 
 def _read(sent: Any, into: Translation) -> None:
     record = shaped(sent, _Record)
-    if record.bver > _VERSION:
-        raise Refused("unsupported", f"bver is above {_VERSION}, the version that is understood")
+    if record.bver > _VERSION and record.bver != _WITH_SECONDARY_UNITS:
+        raise Refused(
+            "unsupported", f"bver is {quoted(record.bver)}; {_VERSION} and {_WITH_SECONDARY_UNITS} are understood"
+        )
     values = [label for label in ("v", "vs", "vb", "vd") if label in sent]
     if not values and not record.n:
         return  # It only sets base fields.
@@ -74,13 +80,17 @@ def _read(sent: Any, into: Translation) -> None:
     if (named := _PATIENT.search(name)) and named[1] != into.patient:
         raise into.wrong_subject(named[1])
     last_part = re.split("[:/.]", record.n or record.bn)[-1]
-    vital = _VITAL_OF.get(last_part.lower())
+    label = read_label(last_part)
+    vital = label.vital.name if label else _VITAL_OF_CODE.get(last_part)
     if other := _NOT_THE_BODYS.search(name):
         into.ignored.append(other[1])
     elif vital is None:
         into.ignored.append(last_part)
     elif values in (["v"], ["vs"], ["vb"]):
-        into.measure(vital, _value(vital, record), _time(record, into), name.removesuffix(last_part).rstrip(":/."))
+        value = _value(vital, record)
+        if label and not (record.u or record.bu):
+            value = in_own_unit(label.vital, value, label.unit)
+        into.measure(vital, value, _time(record, into), name.removesuffix(last_part).rstrip(":/."))
     else:
         raise Refused("bad_shape", f"{vital} needs exactly one of v, vs and vb")
 

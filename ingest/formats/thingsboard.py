@@ -4,6 +4,7 @@ from typing import Any
 
 from pulseward.core import clock
 from pulseward.core.errors import Refused, quoted
+from pulseward.ingest.formats.own import is_uptime, time_of
 from pulseward.ingest.formats.translation import Translation, check_count
 
 
@@ -38,9 +39,8 @@ def _reading(entry: object, *, alone: bool) -> dict[str, Any]:
     values = entry.get("values", entry) if isinstance(entry, dict) else entry
     if not isinstance(entry, dict) or not isinstance(values, dict):
         raise Refused("bad_shape", f'the values must be an object such as {{"hr": 72}}, not {quoted(values)}')
-    times = [sent for key, sent in entry.items() if key.lower() in ("ts", "timestamp", "time") and sent is not None]
-    if times:
-        return values | {"ts": clock.parse_ts(times[0])}
+    if (sent := time_of(entry)) is not None:
+        return values | {"ts": sent if alone and is_uptime(sent) else clock.parse_ts(sent)}
     if not alone:
         raise Refused("missing_time", "every entry of an array needs its own ts")
     return values

@@ -111,6 +111,16 @@ def test_a_device_that_sends_local_time_as_utc_is_still_live():
     assert "has a clock 2 h behind" in timeline.only("device").reason
 
 
+def test_a_device_that_sends_its_uptime_is_judged_and_named_until_its_clock_is_set():
+    timeline = Timeline()
+    for second in range(60):
+        timeline.send(ts=48211 + 1000 * second, hr=172, device="patch")
+    assert timeline.only("tachycardia").active
+    assert timeline.only("device").reason.startswith("Device 'patch' has no clock set")
+    timeline.send(MINUTE, hr=172, device="patch")
+    assert not timeline.only("device").active
+
+
 def test_worsening_is_news_though_another_device_has_a_fast_clock():
     timeline = Timeline()
     for length, hr in ((20, 72), (30, 145), (10, 210)):

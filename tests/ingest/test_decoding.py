@@ -61,8 +61,12 @@ def test_words_and_keys_in_any_letter_case():
         (message(72), "bad_shape"),
         (message([]), "bad_shape"),
         (message([{}] * 50_001), "bad_shape"),
-        (message({"heart_rate": 72}), "no_vitals"),
+        (message({"steps": 72}), "no_vitals"),
         (message({"hr": 72, "ts": 0}), "bad_time"),
+        (message({"hr": 72, "time": "09:00"}), "bad_time"),
+        (message([{"hr": 72, "ts": 48211}]), "bad_time"),
+        (message({"hr": 72, "ts": 48211}, retain=True), "bad_time"),
+        (message(b'{"hr": 7\0 2}'), "bad_json"),
         (message({"hr": 72, "ts": "2026-03-01T11:00:00"}), "bad_time"),
         (message({"hr": 72, "ts": NOW + 300_001}), "future_time"),
         (message([{"hr": 72}, {"hr": 73}]), "missing_time"),
@@ -84,12 +88,84 @@ def test_one_refusal_with_a_reason_and_the_next_message_is_handled(bad, reason):
     assert (column(decoded, "hr"), decoded.updates) == ([80], [])
 
 
+@pytest.mark.parametrize(
+    ("sent", "values", "reasons"),
+    [
+        (b'{"hr": 72}\0', {"hr": 72}, []),
+        (b'{"hr": 72}\r\n\0\0\xa5}', {"hr": 72}, []),
+        *((b'{"hr": 72, "temp": %s}' % nan, {"hr": 72, "temp": None}, []) for nan in (b"nan", b"-nan(ind)", b"NAN")),
+        (b'{"hr": 72, "temp":-1.#IND00}', {"hr": 72, "temp": None}, []),
+        (b'{"hr": 72, "temp": -inf}', {"hr": 72, "temp": None}, ["bad_value"]),
+        ({"heart_rate": 72, "oxygen_saturation": 97, "diastolic": 80}, {"hr": 72, "spo2": 97, "dbp": 80}, []),
+        ({"BPM": 72}, {"hr": 72}, []),
+        ({"heartRate": 72, "n": 5}, {"hr": 72}, ["unknown_field"]),
+        ({"pulse": 70, "hr": 72}, {"hr": 72}, ["unknown_field"]),
+        ({"weight": 165.2, "unit": "lb"}, {"weight": 74.933}, []),
+        ({"weight": "165.2 lbs"}, {"weight": 74.933}, []),
+        ({"weight_lb": 165.2}, {"weight": 74.933}, []),
+        ({"weight": 165.2, "weightUnit": "LB", "temp": 37}, {"weight": 74.933, "temp": 37}, []),
+        ({"weight": 165.2, "hr": 72, "unit": "lb"}, {"weight": 74.933, "hr": 72}, []),
+        ({"values": {"weight": 165.2, "unit": "lb"}}, {"weight": 74.933}, []),
+        ({"weight": 150, "hr": 72, "unit": "jin"}, {"weight": None, "hr": 72}, ["unknown_unit"]),
+        ({"temp": 30, "unit": "Ré"}, {"temp": None}, ["unknown_unit"]),
+        ({"hr": 172, "spo2": 97, "unit": "1"}, {"hr": 172, "spo2": 97}, ["unknown_field"]),
+        ({"temp": 99.1, "weight": 165.2}, {"temp": 37.278, "weight": 165.2}, []),
+        ({"temp": 99.1, "unit": "°C"}, {"temp": None}, ["bad_value"]),
+        ({"temp": 200, "unit": "F"}, {"temp": None}, ["bad_value"]),
+        ({"temp": 55}, {"temp": None}, ["bad_value"]),
+        ({"temp": 85}, {"temp": None}, []),
+        ({"temp": "85 F"}, {"temp": 29.444}, []),
+        ({"sbp": 70, "dbp": 120, "hr": 72}, {"sbp": None, "dbp": None, "hr": 72}, ["bad_value"]),
+        ({"sbp": 40, "dbp": 40}, {"sbp": 40, "dbp": 40}, []),
+    ],
+    ids=str,
+)
+def test_messages_as_devices_send_them(sent, values, reasons):
+    decoded = decode(sent)
+    (gaps,) = decoded.readings.gaps
+    found = {name: column(decoded, name)[0] for name in NAMES}
+    assert {name: value for name, value in found.items() if value is not None or gaps[COLUMN[name]]} == values
+    assert [refusal.reason for refusal in decoded.refusals] == reasons
+
+
+def test_text_that_looks_like_a_failed_sensor_stays_as_it_is():
+    assert list(decode(b'{"hr": nan, "device": "a \\" nan"}').readings.device_names.values()) == ['a " nan']
+
+
+def test_exactly_255_is_no_pulse_reading():
+    decoded = decode(*({"hr": hr} for hr in (68, 255, 70, 254, 256)))
+    assert column(decoded, "hr") == [68, None, 70, 254, 256]
+    assert decoded.readings.gaps.sum() == 1
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        {"timestamp": 1767225600, "time": "09:00"},
+        {"timestamp": "09:00", "time": 1767225600},
+        {"ts": 48211, "Time": "2026-01-01T00:00:00Z"},
+        {"ts": None, "timestamp": 1767225600},
+        {"time": 1700000000, "ts": 1767225600},
+    ],
+)
+def test_the_time_that_can_be_read_is_used(times):
+    for sent in (times | {"hr": 72}, times | {"values": {"hr": 72}}):
+        assert decode(sent).readings.ts.tolist() == [1767225600000]
+
+
+@pytest.mark.parametrize("uptime", [48211, 48.2, "48211", "1970-01-01T00:00:48Z"])
+def test_a_live_reading_with_an_uptime_is_timed_by_its_arrival(uptime):
+    decoded = decode({"ts": 0, "hr": 1}, {"ts": uptime, "hr": 172}, {"hr": 70}, {"ts": uptime, "values": {"hr": 9}})
+    logged = Batch.unpack(Batch.at(NOW, 1, decoded.readings).pack()).readings
+    assert (logged.ts.tolist(), logged.clockless.tolist()) == ([NOW, NOW + 1, NOW + 2], [True, False, True])
+
+
 def test_a_time_under_another_name_is_not_passed_over():
     assert decode({"Timestamp": 1700000000, "hr": 190}).readings.ts.tolist() == [1700000000000]
 
 
 def test_an_unknown_key_is_named_once():
-    decoded = decode(*[{"heart_rate": 190, "spo2": 97}] * 3)
+    decoded = decode(*[{"steps": 190, "spo2": 97}] * 3)
     assert [refusal.reason for refusal in decoded.refusals] == ["unknown_field"]
     assert column(decoded, "spo2") == [97] * 3
 

@@ -4,7 +4,7 @@ import time
 
 import fuzz_decoders
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from spellings import CODES, NOW, SPELLINGS, bundle, component, observation
 
@@ -62,6 +62,7 @@ def test_each_of_hl7s_examples_as_it_is_and_given_a_time_of_day(public_data, nam
     st.integers(NOW - 10**10, NOW),
 )
 def test_a_reading_is_the_same_in_every_format(reading, ts):
+    assume((reading.get("temp") or 0) <= 46)  # Above, a bare number is taken for °F, and one in Cel is not.
     first, *others = (read(spell(reading, ts)) for spell in SPELLINGS)
     assert first[0]
     assert others == [first] * len(others)
@@ -83,6 +84,13 @@ def test_two_seconds_of_fuzzing():
         (observation("8310-5", 0, "[degF]"), {"temp": None}),
         (observation("29463-7", 70_500, "g"), {"weight": 70.5}),
         (observation("59408-5", 97, "%"), {"spo2": 97}),
+        (observation("8331-1", 37, "Cel"), {"temp": 37}),
+        (observation("8889-8", 72, "/min"), {"hr": 72}),
+        (observation("40443-4", 72, "beats/min"), {"hr": 72}),
+        (pulse() | {"code": {"coding": [{"system": "urn:iso:std:iso:11073:10101", "code": "147842"}]}}, {"hr": 72}),
+        ([{"bver": 26, "n": "spo2", "u": "/100", "v": 97}], {"spo2": 97}),
+        ([{"n": "heart_rate", "v": 72}, {"n": "150456", "v": 97}], {"hr": 72, "spo2": 97}),
+        ([{"n": "weight_lb", "v": 165.2}], {"weight": 74.933}),
         (observation("8867-4", 72, "{beats}/min"), {"hr": 72}),
         (pulse(when=None, effectivePeriod={"start": iso(NOW - 60_000), "end": iso(NOW)}), {"hr": 72}),
         (pulse(when=None, effectivePeriod={"start": iso(NOW)}), {"hr": 72}),
@@ -141,6 +149,8 @@ def test_a_bad_entry_is_refused_and_the_rest_of_the_bundle_stands(bad, reason):
         ({"n": "hr", "v": 72, "vs": "72"}, "bad_shape"),
         ({"n": "hr", "v": 72, "scale_": 2}, "unsupported"),
         ({"n": "hr", "v": 72, "bver": 11}, "unsupported"),
+        ({"n": "hr", "v": 72, "bver": 42}, "unsupported"),
+        ({"n": "room/temperature", "v": 22}, "unknown_field"),
         ({"n": "hr", "v": 72, "t": 600}, "future_time"),
         ({"n": "patients/q/hr", "v": 72}, "wrong_subject"),
         ({"n": "resp", "v": 16}, "missing_time"),
