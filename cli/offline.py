@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from pulseward.cli.progress import progress_bar
-from pulseward.cli.recording import Columns, Dates, RecordingFile, Timezone, load_recording
+from pulseward.cli.recording import Columns, Dates, Patient, RecordingFile, Timezone, load_recording
 from pulseward.core.errors import UserError
 from pulseward.core.profiles import Profile
 
@@ -21,6 +21,7 @@ def backtest(
     limit: Annotated[
         list[str] | None, typer.Option(metavar="NAME=NUMBER", help="Change a threshold. Repeatable.")
     ] = None,
+    patient: Patient = None,
     columns: Columns = None,
     timezone: Timezone = None,
     dates: Dates = None,
@@ -38,7 +39,7 @@ def backtest(
     setup = Setup(
         Policy(profile, {profile: thresholds}), forecast_model=ForecastModel.load(path) if path else shipped_forecast()
     )
-    readings = load_recording(file, columns, timezone, dates)
+    readings = load_recording(file, columns, timezone, dates, patient)
     with progress_bar("Backtest", len(readings)) as advance:
         alerts = backtest(readings, setup, out, advance)
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(alert.kind for alert in alerts).most_common())

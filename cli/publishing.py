@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from pulseward.cli.progress import progress_bar
-from pulseward.cli.recording import Columns, Dates, RecordingFile, Timezone, load_recording
+from pulseward.cli.recording import Columns, Dates, Patient, RecordingFile, Timezone, load_recording
 
 if TYPE_CHECKING:
     from pulseward.core.broker_address import BrokerAddress
@@ -62,6 +62,7 @@ def simulate(
 def replay(
     file: RecordingFile,
     speed: Speed = "max",
+    patient: Patient = None,
     columns: Columns = None,
     timezone: Timezone = None,
     dates: Dates = None,
@@ -72,7 +73,7 @@ def replay(
     from pulseward.simulator.replay import replay as publish
 
     broker, factor = _broker(mqtt_url), read_speed(speed)
-    recording = load_recording(file, columns, timezone, dates)
+    recording = load_recording(file, columns, timezone, dates, patient)
     publish(recording, broker, factor, partial(progress_bar, "Readings"))
 
 

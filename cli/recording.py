@@ -1,21 +1,23 @@
 """The argument and options of every command that takes a readings file."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pulseward.core.errors import quoted
-
 if TYPE_CHECKING:
     from pulseward.core.readings import Readings
 
 RecordingFile = Annotated[
-    Path, typer.Argument(metavar="FILE", help="CSV, gzipped or not, with the columns patient, ts and any vitals.")
+    Path, typer.Argument(metavar="FILE", help="CSV, gzipped or not, with a patient, a time and any vitals in each row.")
 ]
 Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="NAME=HEADER", help="The file's header for a column, as in hr=Value. Repeatable."),
+]
+Patient = Annotated[
+    str | None, typer.Option("--patient", metavar="ID", help="Whose readings they are, in one person's file.")
 ]
 Timezone = Annotated[
     str | None,
@@ -27,14 +29,16 @@ Dates = Annotated[
 ]
 
 
-def load_recording(path: Path, columns: list[str] | None, timezone: str | None, dates: str | None) -> "Readings":
+def load_recording(
+    path: Path, columns: list[str] | None, timezone: str | None, dates: str | None, patient: str | None = None
+) -> "Readings":
     """Read the file, and say on standard error what was left out or worked out."""
     from pulseward.core.readings_file import parse_columns, read_recording
     from pulseward.core.table_file import listed
     from pulseward.core.time_column import DATE_ORDERS
     from pulseward.core.vitals import Gap
 
-    recording = read_recording(path, parse_columns(columns or []), timezone, dates)
+    recording = read_recording(path, parse_columns(columns or []), timezone, dates, patient)
     notes = []
     if recording.ignored:
         notes.append(f"ignored columns: {listed(recording.ignored)} (to use one, add --column NAME=HEADER)")
@@ -42,11 +46,12 @@ def load_recording(path: Path, columns: list[str] | None, timezone: str | None, 
         notes.append(f"dates read as {DATE_ORDERS[recording.inferred_dates]} (to change that, add --dates)")
     for cause in Gap:
         if gaps := [gap for gap in recording.gaps if gap.cause == cause]:
-            counts = ", ".join(f"{gap.vital.name} {gap.count:,}" for gap in gaps)
+            totals: Counter[str] = Counter()
+            for gap in gaps:
+                totals[gap.vital.name] += gap.count
+            counts = ", ".join(f"{name} {count:,}" for name, count in totals.items())
             first = min(gaps, key=lambda gap: gap.line)
-            example = f"line {first.line}: {first.vital.name} is {quoted(first.cell)}"
-            demand = "" if cause == Gap.NO_SIGNAL else f", not {first.vital.expected}"
-            notes.append(f"gaps, {cause.name.lower().replace('_', ' ')}: {counts} ({example}{demand})")
+            notes.append(f"gaps, {cause.name.lower().replace('_', ' ')}: {counts} ({first.example})")
     for note in notes:
         typer.echo(f"{path.name}: {note}", err=True)
     return recording.readings

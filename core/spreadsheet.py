@@ -11,3 +11,12 @@ def inert(cell: str) -> str:
     ['-1.5', "'=A1", "'-A1", 'angina']
     """
     return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def restored(cell: str) -> str:
+    """The text that `inert` was given.
+
+    >>> restored("'-A1"), restored("'tis")
+    ('-A1', "'tis")
+    """
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell

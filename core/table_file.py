@@ -8,11 +8,11 @@ import unicodedata
 import zlib
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,9 @@ from pulseward.core.workbook import read_sheets
 
 Cells: TypeAlias = "pd.Series[str]"
 """A column of text, indexed by line number. It is categorical, so each distinct cell need be interpreted only once."""
+
+_CountNamed: TypeAlias = Callable[[list[str]], int]
+"""How many of the expected headers a row has."""
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 200
@@ -66,20 +69,31 @@ class Table:
         return replace(self, cells=self.cells[rows].apply(lambda cells: cells.cat.remove_unused_categories()))
 
 
-def read_table(path: Path, expected: Collection[str] = (), layouts: Sequence[Sequence[str]] = ()) -> Table:
+def read_table(
+    path: Path,
+    expected: Collection[str] = (),
+    layouts: Sequence[Sequence[str]] = (),
+    key: Callable[[str], str] | None = None,
+) -> Table:
     """Read a table, gzipped or not. Its header is the first row that has the most of the `expected` headers.
 
     A table of numbers with no header takes its headers from the one of `layouts` that is as wide.
-    Messages leave it to the caller to name the file.
+    Messages leave it to the caller to name the file. `key` gives what two headers of one meaning have in common.
     """
+    key = key or header_key
+    wanted = set(map(key, expected))
+
+    def count_named(row: list[str]) -> int:
+        return len(wanted.intersection(map(key, row)))
+
     try:
         with path.open("rb") as file:
             start = file.peek(4)
             if start.startswith(_WORKBOOKS):
-                return _read_workbook(read_sheets(file), expected, layouts)
+                return _read_workbook(read_sheets(file), count_named, layouts)
             content = gzip.GzipFile(fileobj=file) if start.startswith(_GZIP) else file
             with io.TextIOWrapper(content, "utf-8-sig") as text:
-                return _read_text(text, expected, layouts)
+                return _read_text(text, count_named, layouts)
     except UnicodeDecodeError:
         raise UserError(_NOT_UTF8) from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
@@ -106,6 +120,10 @@ def with_decimal_point(cell: str) -> str:
     return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
 
 
+def as_cells(texts: "pd.Series[str]") -> Cells:
+    return cast(Cells, texts.astype("category"))
+
+
 def first_line(cells: Cells, text: str) -> int:
     return int(cells.index[cells == text][0])
 
@@ -121,32 +139,27 @@ class _Header(NamedTuple):
     written: bool = True
 
 
-def _read_workbook(sheets: dict[str, list[str]], expected: Collection[str], layouts: Sequence[Sequence[str]]) -> Table:
-    wanted = set(map(header_key, expected))
-    named = {
-        sheet: max(len(wanted.intersection(map(header_key, row))) for row in csv.reader(lines[:_HEADER_WITHIN]))
-        for sheet, lines in sheets.items()
-    }
+def _read_workbook(sheets: dict[str, list[str]], count_named: _CountNamed, layouts: Sequence[Sequence[str]]) -> Table:
+    named = {sheet: max(map(count_named, csv.reader(lines[:_HEADER_WITHIN]))) for sheet, lines in sheets.items()}
     best = [sheet for sheet in sheets if named[sheet] == max(named.values())]
     if len(best) > 1:
         raise UserError(f"has tables on the sheets {listed(best)}; save each one that you need as a file of its own")
-    return replace(_read_text(iter(sheets[best[0]]), expected, layouts), sheet=best[0])
+    return replace(_read_text(iter(sheets[best[0]]), count_named, layouts), sheet=best[0])
 
 
-def _read_text(text: Iterator[str], expected: Collection[str], layouts: Sequence[Sequence[str]]) -> Table:
+def _read_text(text: Iterator[str], count_named: _CountNamed, layouts: Sequence[Sequence[str]]) -> Table:
     head = list(islice(text, _HEADER_WITHIN))
-    header = _find_header(head, expected, layouts)
+    header = _find_header(head, count_named, layouts)
     return replace(_read_rows(chain(head[header.line :], text), header), headerless=not header.written)
 
 
-def _find_header(head: list[str], expected: Collection[str], layouts: Sequence[Sequence[str]]) -> _Header:
+def _find_header(head: list[str], count_named: _CountNamed, layouts: Sequence[Sequence[str]]) -> _Header:
     if any("\0" in line for line in head):
         raise UserError(_NOT_UTF8)
     declared = re.match(r'"?sep=(.)', head[0], re.IGNORECASE) if head else None
-    wanted = set(map(header_key, expected))
 
     def merit(row: _Header) -> tuple[int, bool, int, int, int]:
-        named = len(wanted.intersection(map(header_key, row.names)))
+        named = count_named(row.names)
         # With no name to go by, a header has more words than a title or a row of data.
         words = 0 if named else sum(name[:1].isalpha() for name in row.names)
         return named, not row.names[0].startswith("#"), words, -row.line, len(row.names)
@@ -162,7 +175,7 @@ def _find_header(head: list[str], expected: Collection[str], layouts: Sequence[S
     if not rows:
         raise UserError("is empty; it needs a header and rows")
     header = max(rows, key=merit)
-    if layouts and not wanted.intersection(map(header_key, header.names)):
+    if layouts and not count_named(header.names):
         return _implied_header(rows, layouts) or header
     return header
 

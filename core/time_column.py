@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from datetime import timezone as fixed_zone
@@ -15,7 +16,7 @@ import pandas as pd
 from pulseward.core.clock import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND, parse_ts
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.errors import UserError, quoted
-from pulseward.core.table_file import BadLine, Cells, first_line, with_decimal_point
+from pulseward.core.table_file import BadLine, Cells, as_cells, first_line, with_decimal_point
 
 DATE_ORDERS = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
 
@@ -31,12 +32,40 @@ _CLOCK = re.compile(
     r"(?:(?<=\d)t|\b)(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
     rf"\s*(?:(?P<half>[ap])\.?\s?m\.?)?\s*(?P<zone>{_OFFSET})?(?!\S)"
 )
+_MIDNIGHT = re.compile(r"[t ](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?am)$", re.IGNORECASE)
 _FILLER = re.compile(r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|(?<=\d)(?:st|nd|rd|th)\b|(?<=sep)t\b")
 _PLAIN_DATES = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%b %d %y")
 _ORDERED_DATES = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
 
 _Time: TypeAlias = tuple[float, ...]
 """In ms, what the clock showed under each of `DATE_ORDERS` (NaN if no date), then its offset (NaN if not given)."""
+
+
+def whole_times(columns: Mapping[str, Cells]) -> tuple[Cells, list[str]]:
+    """Date and time in one, from those of the columns `ts`, `date` and `time` that a table has; and which it took."""
+    clocks = [name for name, cells in columns.items() if any(map(_CLOCK.fullmatch, _sample(cells)))]
+    dated = [name for name in columns if name not in clocks] or clocks
+    timed = [name for name in dated if any(map(_has_time_of_day, _sample(columns[name])))]
+    main = "ts" if "ts" in dated else (timed or dated)[0]
+    # Beside `date`, a `time` that cannot be read must be refused, or a day's readings would all fall on midnight.
+    clock = next(iter(clocks), "time" if main == "date" and "time" in columns else main)
+    if main in timed or clock == main:
+        return columns[main], [main]
+    for name in (main, clock):
+        if (empty := (columns[name] == "").to_numpy()).any():
+            problem = f"{quoted(columns[name].name)} is empty; fill it in, or remove the row if it is not a reading"
+            raise BadLine(columns[name].index[int(empty.argmax())], problem)
+    days = columns[main].map(lambda cell: _MIDNIGHT.sub("", cell)).astype(str)
+    return as_cells(days + " " + columns[clock].astype(str)), [main, clock]
+
+
+def _sample(cells: Cells) -> list[str]:
+    return [cell.lower() for cell in cells.cat.categories[:100]]
+
+
+def _has_time_of_day(text: str) -> bool:
+    """A workbook gives a bare date as its midnight. Nine digits are more than a date has, so they are Unix time."""
+    return bool(re.search(r"\d:\d|\dt\d|\d{9}", _MIDNIGHT.sub("", text)) or _GROUPED.fullmatch(text))
 
 
 def read_times(cells: Cells, who: Ints, timezone: str | None, dates: str | None) -> tuple[Ints, str | None]:

@@ -3,10 +3,13 @@ import sys
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from pulseward.cli.main import app
 from pulseward.cli.recording import load_recording
 from pulseward.core.clock import iso
 from pulseward.core.errors import UserError
+from pulseward.core.spreadsheet import inert
 from pulseward.core.vitals import COLUMN, NAMES
 
 T = 1767225600
@@ -14,10 +17,10 @@ T = 1767225600
 
 @pytest.fixture
 def load(tmp_path):
-    def load(text, *columns):
+    def load(text, *columns, patient=None):
         path = tmp_path / "ward.csv"
         path.write_text(text, "utf-8")
-        return load_recording(path, list(columns), None, None)
+        return load_recording(path, list(columns), "UTC", None, patient)
 
     return load
 
@@ -68,9 +71,20 @@ def test_a_mapped_header_serves_only_the_name_it_is_given(load):
 @pytest.mark.parametrize(
     ("text", "columns", "message"),
     [
-        (f"Id,ts,hr\np,{T},70\n", [], "ward.csv: has no patient column .*'Id'.* --column patient=HEADER"),
-        (f"patient,ts,pulse\np,{T},70\n", [], "no column for a vital"),
+        (
+            f"Id,ts,hr\np,{T},70\n",
+            [],
+            "ward.csv: has no patient column .*'Id'.* --patient ID .* --column patient=HEADER",
+        ),
+        (f"patient,ts,value\np,{T},70\n", [], "no column for a vital"),
         (f"patient,ts,hr,HR\np,{T},70,71\n", [], "2 columns are called 'hr'"),
+        (f"patient,ts,hr\np,{T},[71]\np,{T},0\n", [], r"no value that can be used \(line 2: hr is '\[71\]'"),
+        (f"patient,ts,spo2\np,{T},0.97\n", [], "no value that can be used .*'0.97', not a number from 20"),
+        (f"patient,ts,weight,unit\np,{T},150,jin\n", [], "no value that can be used .*'150 jin'"),
+        ("patient,Date,Time,hr\np,2026-01-31,08:00,70\np,2026-01-31,,70\n", [], "line 3: 'Time' is empty"),
+        ("patient,Date,Time,hr\np,2026-01-31,morning,70\n", [], "line 2: ts '2026-01-31 morning' is not a time"),
+        ("patient,Time,hr\np,08:00,70\n", [], "line 2: ts '08:00' is not a time"),
+        ("patient,hr\np,70\n", [], "has no ts column"),
         ("patient,ts,hr\n", [], "has no readings"),
         (f"patient,ts,hr\np,{T},\n", [], "has no readings"),
         (f"patient,ts,hr\n\np,{T},70\nAnn Lee,{T},70\n", [], "line 4: patient id 'Ann Lee'"),
@@ -87,6 +101,93 @@ def test_errors_are_one_line_with_cause_and_remedy(load, text, columns, message)
     with pytest.raises(UserError, match=message) as error:
         load(text, *columns)
     assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("headers", "cells", "columns", "values"),
+    [
+        ("Weight (lb)", "165.2", [], {"weight": 74.933}),
+        ("weight_lbs,Temp °F", "165.2,99.1", [], {"weight": 74.933, "temp": 37.278}),
+        ("Weight (lb)", "165.2", ["weight=Weight (lb)"], {"weight": 74.933}),
+        ("Gewicht [lb]", "165.2", ["weight=gewicht [lb]"], {"weight": 74.933}),
+        ("massLbs", "165.2", ["weight=massLbs"], {"weight": 74.933}),
+        ("weight,temp", '"165,2 lb",99.1℉', [], {"weight": 74.933, "temp": 37.278}),
+        ("Weight (lb)", "75 kg", [], {"weight": 75}),
+        ("weight,hr,Unit", "165.2,72,lb", [], {"weight": 74.933, "hr": 72}),
+        ("Value,Einheit", "165.2,lb", ["weight=Value", "unit=Einheit"], {"weight": 74.933}),
+        ("weight,Weight Unit,temp,temp_unit", "165.2,lbs,99.1,F", [], {"weight": 74.933, "temp": 37.278}),
+        ("weight,temp", "165.2,99.1", [], {"weight": 165.2, "temp": 37.278}),
+        ("hr,temp,unit", "72,37,ICU", [], {"hr": 72, "temp": 37}),
+        ("hr,Temp (°C)", "72,99.1", [], {"hr": 72}),
+        ("Pulse,HR,hr_min,SpO2 1,Temp (room)", "70,72,50,97,22", [], {"hr": 72}),
+        ("hr,SYS,DIA", "72,70,120", [], {"hr": 72}),
+    ],
+)
+def test_names_and_units(load, headers, cells, columns, values):
+    assert measured(load(f"patient,ts,{headers}\np,{T},{cells}\n", *columns)) == [values]
+
+
+def test_each_row_has_its_own_unit(load, capsys):
+    readings = load("patient,ts,weight,unit\n" + "".join(f"p,{T},80,{unit}\n" for unit in ("lb", "kg", "", "jin")))
+    assert measured(readings) == [{"weight": 36.287}, {"weight": 80}, {"weight": 80}, {}]
+    assert capsys.readouterr().err.startswith("ward.csv: gaps, unreadable: weight 1 (line 5: weight is '80 jin'")
+
+
+@pytest.mark.parametrize(
+    ("headers", "morning", "evening", "columns"),
+    [
+        ("Date,Time", "2026-01-31,08:12", "2026-01-31,20:30", []),
+        ("Time,Date", "8:12 AM,Jan 31 2026", "8:30 PM,Jan 31 2026", []),
+        ("Date,Time", "2026-01-31 00:00:00,08:12:00", "2026-01-31 00:00:00,20:30:00", []),
+        ("Date,Time", "31.01.2026,08:12", "31.01.2026,20:30", ["ts=Date"]),
+        ("Date,Time", "1/31/2026,08:12", "1/31/2026,20:30", ["ts=Time"]),
+        ("Tag,Zeit", "31.01.2026,08:12", "31.01.2026,20:30", ["date=Tag", "time=Zeit"]),
+        ("Date,Time", "2026-01-31,2026-01-31 08:12", "2026-01-31,2026-01-31 20:30", []),
+        ("ts,time", "1769847120,09:00", "1769891400,09:00", []),
+    ],
+)
+def test_date_and_time_in_columns_of_their_own(load, headers, morning, evening, columns):
+    readings = load(f"patient,{headers},hr\np,{evening},71\np,{morning},70\n", *columns)
+    assert [iso(ts)[:16] for ts in readings.ts.tolist()] == ["2026-01-31T08:12", "2026-01-31T20:30"]
+
+
+CUFF = {"hr": 61, "sbp": 128, "dbp": 82}
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("Date,Time,Systolic (mmHg),Diastolic (mmHg),Pulse (bpm),Notes\nJan 31 2026,08:12,128,82,61,-\n", CUFF),
+        ("Measurement Date,Time Zone,SYS(mmHg),DIA(mmHg),Pulse(bpm)\n2026/01/31 08:12,UTC,128,82,61\n", CUFF),
+        ("Patient;Date;Time;SYS;DIA;Pulse\nAnn Lee;31.01.2026;08:12;128;82;61\n", CUFF),
+        ('Date,today\n\nDate,"Weight (lb)","Fat mass (lb)"\n"2026-01-31 08:12:00",165.2,40\n', {"weight": 74.933}),
+        ('Time of Measurement,Weight(kg),BMI\n"Jan 31, 2026 8:12:00 AM",75,24\n', {"weight": 75}),
+        ("Date/Time,Heart Rate [Min] (count/min),Heart Rate [Avg] (count/min)\n2026-01-31 08:12,50,61\n", {"hr": 61}),
+    ],
+)
+def test_one_persons_export(load, text, values):
+    readings = load(text, patient="ann")
+    assert (readings.patients, iso(int(readings.ts[0]))[:16]) == (["ann"], "2026-01-31T08:12")
+    assert measured(readings) == [values]
+    with pytest.raises(UserError, match="--patient"):
+        load(text)
+
+
+def test_several_patients_are_never_made_one(load):
+    with pytest.raises(UserError, match="has several patients"):
+        load(f"patient,ts,hr\np,{T},70\nq,{T},71\n", patient="p")
+
+
+def test_an_id_that_was_exported_as_inert_text_reads_back(load):
+    readings = load(f"patient,ts,hr\n{inert('-A1')},{T},70\n-A1,{T + 1},71\n")
+    assert (readings.patients, readings.who.tolist()) == (["-A1"], [0, 0])
+
+
+def test_backtest_takes_one_persons_export(tmp_path):
+    (tmp_path / "scale.csv").write_text("Date,Time,Weight (lb)\n2026-01-31,08:12,165.2\n")
+    options = ["--out", str(tmp_path), "--patient", "-A1", "--timezone", "UTC"]
+    assert CliRunner().invoke(app, ["backtest", str(tmp_path / "scale.csv"), *options]).exit_code == 0
+    assert measured(load_recording(tmp_path / "readings.csv", None, None, None)) == [{"weight": 74.933}]
 
 
 def test_a_missing_file(tmp_path):
