@@ -65,9 +65,9 @@ def test_check_says_how_a_payload_is_read_or_why_not():
     assert re.match(
         r"reading at 2026-03-01T10:00:00.000Z .*hr = 72.0 /min, spo2 is a gap\nignored: 'steps'", good.output
     )
-    bad = CliRunner().invoke(app, ["check"], input='{"temp": 98.6}')
+    bad = CliRunner().invoke(app, ["check"], input='{"temp": 55.5}')
     assert bad.exit_code == 1
-    assert "temp is 98.6 but should be a number from 20 to 46 (°C)" in bad.output
+    assert "temp is 55.5 but should be a number from 20 to 46 (°C)" in bad.output
 
 
 def test_backtest_writes_a_row_per_reading_and_the_alerts(tmp_path):
