@@ -1,6 +1,7 @@
 """The `pulseward` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
 import gc
+import io
 import os
 import sys
 
@@ -39,6 +40,13 @@ app.add_typer(models.app, name="models")
 app.add_typer(datasets.app, name="datasets")
 app.add_typer(users.app, name="user")
 app.add_typer(devices.app, name="device")
+
+
+@app.callback()
+def print_any_name() -> None:
+    # A letter that the console's code page lacks is shown as an escape, as Python does on standard error.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def main() -> None:

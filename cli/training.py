@@ -1,5 +1,6 @@
 """Commands that judge, fit and apply risk models."""
 
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -12,12 +13,22 @@ from pulseward.cli.progress import progress_bar
 from pulseward.core.errors import UserError
 
 if TYPE_CHECKING:
+    from pulseward.core.case_file import Hints
     from pulseward.models.cad.study import Study, Verdict
 
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Tables of patients; one per hospital, if several.")]
 Target = Annotated[str | None, Option(metavar="COLUMN", help="The outcome's column, if it is not recognised.")]
 Positive = Annotated[str | None, Option(metavar="VALUE", help="The outcome that means ill, if that is not evident.")]
-Coding = Annotated[str | None, Option(metavar="uci|kaggle", help="How categories are numbered, if that is ambiguous.")]
+Coding = Annotated[
+    str | None, Option(metavar="uci|kaggle|uci0", help="How categories are numbered; uci0 is UCI's counted from 0.")
+]
+Column = Annotated[
+    list[str] | None,
+    Option(metavar="FIELD=HEADER", help="The file's header for a field, as in st_depression=STdepr. Repeatable."),
+]
+IgnoreUnknown = Annotated[
+    bool, Option("--ignore-unknown", help="Go on without the columns whose headers are not recognised.")
+]
 Repeats = Annotated[int, Option(min=2, max=100, help="Repeats of 10-fold cross-validation.")]
 Group = Annotated[str | None, Option(metavar="COLUMN", help="The patient's id, if it is not recognised.")]
 AllColumns = Annotated[bool, Option("--all-columns", help="Keep columns beyond the clinical record; for predict only.")]
@@ -35,11 +46,15 @@ def evaluate(
     target: Target = None,
     positive: Positive = None,
     coding: Coding = None,
+    column: Column = None,
+    ignore_unknown: IgnoreUnknown = False,
     group: Group = None,
     all_columns: AllColumns = False,
     repeats: Repeats = 5,
 ) -> None:
     """See how good methods really are on your files, with no leak."""
+    from pulseward.core.case_file import Hints
+    from pulseward.core.readings_file import parse_columns
     from pulseward.models.cad import methods
     from pulseward.models.cad import report as reporting
 
@@ -49,7 +64,8 @@ def evaluate(
     if report.resolve() in map(Path.resolve, files):
         raise UserError(f"the report would overwrite {report}; give another --report")
     report.parent.mkdir(parents=True, exist_ok=True)
-    study, verdicts = _judge(files, list(dict.fromkeys(names)), target, positive, coding, group, all_columns, repeats)
+    hints = Hints(target, positive, coding, parse_columns(column or []), group, all_columns, ignore_unknown)
+    study, verdicts = _judge(files, list(dict.fromkeys(names)), hints, repeats)
     report.write_text(reporting.report(study, verdicts), "utf-8")
     if as_json:
         figures = {v.method: {"pooled": v.held_out, **v.by_site} for v in verdicts}
@@ -72,12 +88,16 @@ def train(
     target: Target = None,
     positive: Positive = None,
     coding: Coding = None,
+    column: Column = None,
+    ignore_unknown: IgnoreUnknown = False,
     group: Group = None,
     all_columns: AllColumns = False,
     repeats: Repeats = 5,
 ) -> None:
     """Evaluate a method, fit it on all rows, and store it in the data folder as a new version."""
     from pulseward.cli import models
+    from pulseward.core.case_file import Hints
+    from pulseward.core.readings_file import parse_columns
     from pulseward.models.cad.methods import DEFAULT
     from pulseward.models.cad.report import report
     from pulseward.models.cad.study import as_shipped
@@ -85,7 +105,8 @@ def train(
     if parameters and (method != DEFAULT or activate):
         raise UserError(f"--parameters is for the {DEFAULT} method, and does not go with --activate")
     shelf = models.shelf()
-    study, (verdict,) = _judge(files, [method], target, positive, coding, group, all_columns, repeats)
+    hints = Hints(target, positive, coding, parse_columns(column or []), group, all_columns, ignore_unknown)
+    study, (verdict,) = _judge(files, [method], hints, repeats)
     _show(study, [verdict])
     manifest, estimator = study.fit(verdict)
     if parameters:
@@ -104,14 +125,21 @@ def predict(
         str | None, Option(metavar="VERSION", help="Or a model's folder. Default: the active one.")
     ] = None,
     coding: Coding = None,
+    column: Column = None,
+    ignore_unknown: IgnoreUnknown = False,
 ) -> None:
     """Print the file's rows with a `risk` column, as CSV."""
     from pulseward.cli import models
-    from pulseward.core.case_file import read_cases
+    from pulseward.core.case_file import Hints, read_cases
+    from pulseward.core.readings_file import parse_columns
     from pulseward.models.cad.prediction import write_risks
 
     chosen = models.shelf().load(model or models.active_version())
-    cases = read_cases(file, coding=coding, labelled=False, like=chosen.manifest.columns)
+    hints = Hints(coding=coding, columns=parse_columns(column or []), ignore_unknown=ignore_unknown)
+    cases = read_cases(file, hints, labelled=False, like=chosen.manifest.columns)
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        # A saved table must keep its names, whatever the console's code page.
+        sys.stdout.reconfigure(encoding="utf-8")
     unanswered = write_risks(chosen, cases, sys.stdout)
     notes = [*cases.notes, f"Risks are from model {chosen.version}."]
     if unanswered:
@@ -120,28 +148,14 @@ def predict(
     print(*notes, sep="\n", file=sys.stderr)
 
 
-def _judge(
-    files: list[Path],
-    names: list[str],
-    target: str | None,
-    positive: str | None,
-    coding: str | None,
-    group: str | None,
-    all_columns: bool,
-    repeats: int,
-) -> tuple["Study", list["Verdict"]]:
+def _judge(files: list[Path], names: list[str], hints: "Hints", repeats: int) -> tuple["Study", list["Verdict"]]:
     from pulseward.core.case_file import read_cases
     from pulseward.models.cad import methods
     from pulseward.models.cad.study import FOLDS, Study
 
     for name in names:
         methods.make(name)
-    study = Study(
-        files,
-        [read_cases(file, target, positive=positive, coding=coding, all_columns=all_columns) for file in files],
-        repeats,
-        group,
-    )
+    study = Study(files, [read_cases(file, hints) for file in files], repeats, hints.group)
     sys.stderr.writelines(f"{note}\n" for note in study.notes)
     with progress_bar("Cross-validation", len(names) * FOLDS * repeats) as advance:
         return study, [study.judge(name, advance) for name in names]

@@ -1,8 +1,8 @@
 """The case file: a table of patients, one to a row, to train on or to predict for."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from pulseward.core.case_labels import find_label, has_label, label_headers, read_labels
 from pulseward.core.cell_values import decimal_mark
 from pulseward.core.clinical import FIELDS, WORK_UP
+from pulseward.core.clinical_columns import NAME_ONE, FieldColumn, check_none_overlooked, field_columns, unused_headers
 from pulseward.core.clinical_spellings import HEADERS, UCI_HEADERS, field_called
 from pulseward.core.clinical_table import read_clinical
 from pulseward.core.codings import KAGGLE, Coding, named_coding
@@ -42,24 +43,33 @@ class Cases:
     """Whether that header is one under which heart disease is usually recorded."""
 
 
-def read_cases(
-    path: Path | str,
-    target: str | None = None,
-    *,
-    positive: str | None = None,
-    coding: str | None = None,
-    labelled: bool = True,
-    like: Columns | None = None,
-    all_columns: bool = False,
-) -> Cases:
-    """Read a CSV file or a workbook. `like` is `columns_of` the features that a model was trained on.
+@dataclass(frozen=True)
+class Hints:
+    """What the user says of a file's columns and codes."""
 
-    With `all_columns` it is read as any other table, though it may hold the clinical record.
-    """
-    codes = named_coding(coding) if coding else None
+    target: str | None = None
+    positive: str | None = None
+    """The labels that mean disease."""
+    coding: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The file's header for a field, or for a model's column."""
+    group: str | None = None
+    """The header of the patient's id."""
+    all_columns: bool = False
+    """Read it as any other table, though it may hold the clinical record."""
+    ignore_unknown: bool = False
+    """No column with an unknown header holds a field of the record."""
+
+
+def read_cases(
+    path: Path | str, hints: Hints | None = None, *, labelled: bool = True, like: Columns | None = None
+) -> Cases:
+    """Read a CSV file or a workbook. `like` is `columns_of` the features that a model was trained on."""
+    hints = hints or Hints()
+    coding = named_coding(hints.coding) if hints.coding else None
+    expected = [*HEADERS, *(like or ()), *hints.columns.values(), *([hints.target] if hints.target else [])]
     try:
-        table = read_table(Path(path), [*HEADERS, *(like or ()), *([target] if target else [])], _UCI_LAYOUTS)
-        return _read(table, str(path), target, positive, codes, labelled, like, all_columns)
+        return _read(read_table(Path(path), expected, _UCI_LAYOUTS), str(path), hints, coding, labelled, like)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 
@@ -103,15 +113,9 @@ def join_cases(several: Iterable[Cases]) -> Cases:
 
 
 def _read(
-    table: Table,
-    source: str,
-    target: str | None,
-    positive: str | None,
-    coding: Coding | None,
-    labelled: bool,
-    like: Columns | None,
-    all_columns: bool,
+    table: Table, source: str, hints: Hints, coding: Coding | None, labelled: bool, like: Columns | None
 ) -> Cases:
+    target = hints.target
     if table.cells.empty:
         raise UserError("has no patients; it needs a header and a row for each")
     notes = [f"The table is on the sheet {quoted(table.sheet)}."] if table.sheet else []
@@ -127,15 +131,17 @@ def _read(
     mark = decimal_mark(table)
     if mark == ",":
         notes.append("Numbers are read with a decimal comma, so 1.200 would be twelve hundred.")
-    clinical = tuple(like) == FIELDS if like else not all_columns and _is_clinical(table, headers)
-    if clinical and like and any(fields := {*map(field_called, headers)}) and fields.isdisjoint(WORK_UP):
-        raise UserError(
-            "has no exercise or imaging result of the clinical record; `train` on such a table, and give --model"
-        )
+    if like:
+        clinical = tuple(like) == FIELDS
+    else:
+        clinical = not hints.all_columns and (bool(hints.columns) or _is_clinical(table, headers))
     if clinical:
-        features, coding, remarks = read_clinical(table, headers, mark, coding)
+        columns = _record_columns(table, headers, hints, for_model=bool(like))
+        features, coding, remarks = read_clinical(table, columns, headers, mark, coding)
     elif like:
-        features, remarks = read_like(table, like, mark)
+        features, remarks = read_like(_renamed(table, hints.columns, like), like, mark)
+    elif hints.columns:
+        raise UserError("--all-columns keeps the file's own headers; leave out --column")
     else:
         notes.append("The table is not the clinical record, so its own columns are the features.")
         features, remarks = read_other(table, headers, mark)
@@ -144,10 +150,33 @@ def _read(
     labels = None
     if labelled and target:
         record = features if clinical else None
-        labels, remarks = read_labels(table[target], positive, record, clinical and coding is KAGGLE)
+        labels, remarks = read_labels(table[target], hints.positive, record, clinical and coding is KAGGLE)
         notes += remarks
     text = table.cells.astype(object).reset_index(drop=True)
     return Cases(features, labels, clinical, notes, text, source, target or "", target in label_headers(table))
+
+
+def _record_columns(table: Table, headers: list[str], hints: Hints, *, for_model: bool) -> dict[str, FieldColumn]:
+    columns = field_columns(table, headers, hints.columns)
+    if not hints.ignore_unknown:
+        known = set(map(header_key, [*label_headers(table), hints.group or ""]))
+        unused = [header for header in unused_headers(table, headers, columns) if header_key(header) not in known]
+        check_none_overlooked(table, unused, [name for name in FIELDS if name not in columns])
+    if for_model and columns.keys().isdisjoint(WORK_UP):
+        raise UserError(
+            f"has no exercise or imaging result of the clinical record; name one with {NAME_ONE}, "
+            "or `train` on such a table and give --model"
+        )
+    return columns
+
+
+def _renamed(table: Table, columns: Mapping[str, str], like: Columns) -> Table:
+    """Under the headers that the model knows."""
+    if unknown := [name for name in columns if header_key(name) not in map(header_key, like)]:
+        raise UserError(f"--column names {quoted(unknown[0])}; before the = put one of {listed(list(like))}")
+    names = {table[header].name: name for name, header in columns.items()}
+    kept = [header in names or header_key(header) not in map(header_key, columns) for header in table.headers]
+    return replace(table, cells=table.cells.loc[:, kept].rename(columns=names))
 
 
 def _labelled_rows(table: Table, target: str) -> tuple[Table, list[str]]:

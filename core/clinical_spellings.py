@@ -2,6 +2,8 @@
 
 import re
 
+from pulseward.core.clinical_units import split_unit
+
 UCI_HEADERS = {
     "age": "age",
     "sex": "sex",
@@ -90,7 +92,7 @@ def bare_header(header: str) -> str:
     >>> bare_header("Resting BP (mmHg)")
     'restingbp'
     """
-    return letters(re.sub(r"[(\[].*[)\]]$", "", header))
+    return letters(split_unit(re.sub(r"[(\[].*[)\]]$", "", header).rstrip())[0])
 
 
 def field_called(header: str) -> str | None:

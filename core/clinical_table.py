@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pulseward.core.cell_values import YES_NO, DecimalMark, Value, bad_cell, note_gaps, read_values, spread
+from pulseward.core.cell_values import YES_NO, DecimalMark, Value, bad_cell, note_gaps, spread
 from pulseward.core.clinical import FIELDS, ClinicalRecord
-from pulseward.core.clinical_spellings import CATEGORIES, PUBLIC_HEADERS, bare_header, category_called, field_called
+from pulseward.core.clinical_columns import FieldColumn, unused_headers
+from pulseward.core.clinical_spellings import CATEGORIES, PUBLIC_HEADERS, bare_header, category_called
+from pulseward.core.clinical_units import UNITS, read_measured
 from pulseward.core.codings import ASK, KAGGLE, UCI, CodedColumn, Coding, check_codes, recognise_coding
-from pulseward.core.errors import UserError, quoted
+from pulseward.core.errors import UserError
 from pulseward.core.table_file import Cells, Table, listed
 
 _RANGES = {
@@ -19,13 +21,7 @@ _RANGES = {
     for kind in schema["anyOf"]
     if "minimum" in kind
 }
-_UNITS = {
-    "age": "years",
-    "resting_bp": "mmHg",
-    "cholesterol": "mg/dL",
-    "exercise_max_hr": "bpm",
-    "st_depression": "mm",
-}
+_HIGH_GLUCOSE = 120
 _UCI_GAP = -9.0
 _ZERO_IS_GAP = ("resting_bp", "cholesterol")
 _PRESENCE = YES_NO | {"present": 1.0, "positive": 1.0, "absent": 0.0, "negative": 0.0}
@@ -37,10 +33,12 @@ class ClinicalFeatures(NamedTuple):
     notes: list[str]
 
 
-def read_clinical(table: Table, headers: list[str], mark: DecimalMark, coding: Coding | None) -> ClinicalFeatures:
-    """The record's fields from those of `headers` that name one."""
-    columns = _columns(table, headers)
-    written = {field: _written(field, cells, mark) for field, cells in columns.items()}
+def read_clinical(
+    table: Table, found: Mapping[str, FieldColumn], headers: list[str], mark: DecimalMark, coding: Coding | None
+) -> ClinicalFeatures:
+    """The record's fields from the columns that were `found` among `headers`."""
+    columns = {field: column.cells for field, column in found.items()}
+    written = {field: _written(field, column, mark) for field, column in found.items()}
     coded = [
         CodedColumn(field, columns[field], codes)
         for field in columns
@@ -63,31 +61,36 @@ def read_clinical(table: Table, headers: list[str], mark: DecimalMark, coding: C
         column = spread(columns[field], values[field], dtype) if field in columns else np.full(len(table.cells), np.nan)
         features[field] = pd.Series(column, dtype=dtype)
 
+    notes += [
+        f"{column.cells.name} is read in {column.unit}."
+        for field, column in found.items()
+        if UNITS.get(field, {}).get(column.unit or "", 1) != 1
+    ]
     if absent := [field for field in FIELDS if field not in columns]:
         notes.append(f"The file has no column for {', '.join(absent)}.")
-    if ignored := [header for header in headers if not field_called(header)]:
+    if ignored := unused_headers(table, headers, found):
         notes.append(f"Not part of the clinical record, so not used: {listed(ignored)}.")
     notes += note_gaps((cells, values[field]) for field, cells in columns.items())
     return ClinicalFeatures(pd.DataFrame(features), coding, notes)
 
 
-def _columns(table: Table, headers: list[str]) -> dict[str, Cells]:
-    columns: dict[str, Cells] = {}
-    for header in headers:
-        if field := field_called(header):
-            if field in columns:
-                both = f"{quoted(columns[field].name)} and {quoted(header)}"
-                raise UserError(f"{both} both stand for {field}; rename or remove one")
-            columns[field] = table[header]
-    if not columns:
-        raise UserError(f"has no clinical field among {listed(table.headers)}; use the headers {', '.join(FIELDS)}")
-    return columns
-
-
-def _written(field: str, cells: Cells, mark: DecimalMark) -> dict[str, Value]:
+def _written(field: str, column: FieldColumn, mark: DecimalMark) -> dict[str, Value]:
+    """Measurements are in the record's unit."""
     gaps = (_UCI_GAP, 0.0) if field in _ZERO_IS_GAP else (_UCI_GAP,)
-    values = read_values(cells, mark, _UNITS.get(field, "").lower())
-    return {cell: value for cell, value in values.items() if value not in gaps}
+    values: dict[str, Value] = {}
+    for cell, (value, own_unit) in read_measured(field, column.cells, mark).items():
+        if value in gaps:
+            continue
+        factor = UNITS.get(field, {}).get(own_unit or column.unit or "")
+        if isinstance(value, str) or not factor:
+            values[cell] = value
+        elif field == "high_fasting_glucose":
+            # A header such as "fbs (> 120 mg/dL)" stands over answers, and nobody has a glucose of 0 or 1.
+            is_answer = value in _PRESENCE and (own_unit or column.unit) != "g/L"
+            values[cell] = value if is_answer else float(value * factor > _HIGH_GLUCOSE)
+        else:
+            values[cell] = value if factor == 1 else round(value * factor, 2)
+    return values
 
 
 def _check_public_headers(coded: list[CodedColumn], headers: list[str]) -> None:
@@ -131,9 +134,11 @@ def _read_numbers(field: str, cells: Cells, written: Mapping[str, Value], coding
         if counted and value == 4 and coding is KAGGLE:
             continue
         if isinstance(value, str) or not low <= value <= high or (counted and value % 1):
-            wanted = f"{'a whole number' if counted else 'a number'} from {low} to {high} {_UNITS.get(field, '')}"
-            molar = field == "cholesterol" and ("mmol" in value if isinstance(value, str) else 0 < value < low)
-            remedy = "if it is in mmol/L, multiply by 38.67" if molar else "correct it, or leave it empty"
+            unit = next(iter(UNITS.get(field, ())), "")
+            wanted = f"{'a whole number' if counted else 'a number'} from {low} to {high} {unit}"
+            remedy = "correct it, or leave it empty"
+            if field == "cholesterol" and isinstance(value, float) and 0 < value < low:
+                remedy = f'if it is in mmol/L, add --column "cholesterol={cells.name} (mmol/L)"'
             raise bad_cell(cells, cell, f"not {wanted.strip()}; {remedy}")
         numbers[cell] = value
     return numbers

@@ -1,11 +1,11 @@
-"""How the UCI files and their Kaggle copies number the clinical categories, and which of the two a table follows."""
+"""How the UCI files and their copies number the clinical categories, and which of them a table follows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pulseward.core.cell_values import bad_cell, count_rows
 from pulseward.core.errors import UserError, quoted
-from pulseward.core.table_file import Cells
+from pulseward.core.table_file import Cells, listed
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,14 @@ KAGGLE = Coding(
         "thallium": {0: None, 1: "fixed", 2: "normal", 3: "reversible"},
     },
 )
-CODINGS = {"uci": UCI, "kaggle": KAGGLE}
-ASK = "add --coding uci|kaggle, or write the categories as words"
+UCI_FROM_ZERO = Coding(
+    "zero-based UCI", {field: dict(enumerate(words.values())) for field, words in UCI.words.items()}
+)
+CODINGS = {"uci": UCI, "kaggle": KAGGLE, "uci0": UCI_FROM_ZERO}
+ASK = "add --coding uci, kaggle or uci0 (UCI's categories counted from 0), or write the categories as words"
 
 _RARE_ON_KAGGLE = {"chest_pain": 3, "thallium": 0}
+_ENOUGH_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class CodedColumn:
 
 def named_coding(name: str) -> Coding:
     if name.lower() not in CODINGS:
-        raise UserError(f"--coding is {quoted(name)}; give uci or kaggle")
+        raise UserError(f"--coding is {quoted(name)}; give one of {', '.join(CODINGS)}")
     return CODINGS[name.lower()]
 
 
@@ -76,9 +80,10 @@ def recognise_coding(columns: list[CodedColumn]) -> Coding | None:
         name: sum(count_rows(column.cells, column.misfits(coding)) for column in telling)
         for name, coding in CODINGS.items()
     }
-    if not any(misfits.values()):
-        raise UserError(f"the codes in {quoted(telling[0].cells.name)} fit both UCI's and Kaggle's meanings; {ASK}")
-    # Where neither fits, the nearer one shows best which cell is at fault.
+    if (fitting := [f"{CODINGS[name].title}'s" for name, count in misfits.items() if not count])[1:]:
+        headers = listed([str(column.cells.name) for column in telling])
+        raise UserError(f"the codes in {headers} fit both {' and '.join(fitting)} meanings; {ASK}")
+    # Where none fits, the nearest one shows best which cell is at fault.
     coding = CODINGS[min(misfits, key=misfits.__getitem__)]
     check_codes(columns, coding)
     if coding is KAGGLE:
@@ -89,9 +94,9 @@ def recognise_coding(columns: list[CodedColumn]) -> Coding | None:
 def _check_not_renumbered(columns: list[CodedColumn]) -> None:
     """Other copies count UCI's categories from 0. They have Kaggle's codes, but its rare ones are their commonest."""
     for column in columns:
+        header, rows = quoted(column.cells.name), len(column.cells)
+        if rows < _ENOUGH_ROWS:
+            raise UserError(f"{header} has Kaggle's codes, but so few rows cannot show that it means the same; {ASK}")
         rare = [cell for cell, code in column.codes.items() if code == _RARE_ON_KAGGLE.get(column.field)]
-        if len(column.cells) >= 30 and count_rows(column.cells, rare) > 0.4 * len(column.cells):
-            raise UserError(
-                f"{quoted(column.cells.name)} has Kaggle's codes, but {rare[0]} is so common that they may be UCI's "
-                "categories counted from 0; write the categories as words, or add --coding kaggle if you are sure"
-            )
+        if count_rows(column.cells, rare) > 0.4 * rows:
+            raise UserError(f"{header} has Kaggle's codes, but {rare[0]} is far commoner than it is there; {ASK}")

@@ -35,10 +35,18 @@ _MOST_CATEGORIES = 50
 _LONGEST_CATEGORY = 60
 
 
+def names_identifier(header: str) -> bool:
+    return bool(_IDENTIFIER.fullmatch(header_key(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", header))))
+
+
+def names_prose(header: str) -> bool:
+    return bool(_PROSE.fullmatch(header_key(header)))
+
+
 def is_identifier(cells: Cells) -> bool:
     """Whether a column names or numbers the rows, by its header or by its cells."""
     header = str(cells.name)
-    if _IDENTIFIER.fullmatch(header_key(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", header))):
+    if names_identifier(header):
         return True
     texts = distinct(cells)
     if field_called(header) or len(texts) < max(len(cells), 10) or not all(map(str.isdecimal, texts)):
@@ -82,7 +90,10 @@ def read_other(table: Table, headers: list[str], mark: DecimalMark) -> tuple[pd.
 def read_like(table: Table, like: Columns, mark: DecimalMark) -> tuple[pd.DataFrame, list[str]]:
     """The columns that a model was trained on, whatever this table's own cells suggest."""
     if absent := [name for name in like if name not in table]:
-        raise UserError(f"has no column {listed(absent)}, which the model needs; add it, with empty cells if unknown")
+        raise UserError(
+            f"has no column {listed(absent)}, which the model needs; name it with --column NAME=HEADER, "
+            "or add it, with empty cells if unknown"
+        )
     values: dict[str, Mapping[str, Value]] = {}
     notes = []
     for name, known in like.items():
@@ -121,7 +132,7 @@ def _is_numeric(cells: Cells, written: Mapping[str, Value]) -> bool:
 
 
 def _is_free_text(cells: Cells, words: Mapping[str, str]) -> bool:
-    if _PROSE.fullmatch(header_key(str(cells.name))) or max(map(len, words)) > _LONGEST_CATEGORY:
+    if names_prose(str(cells.name)) or max(map(len, words)) > _LONGEST_CATEGORY:
         return True
     return len(set(words.values())) > min(_MOST_CATEGORIES, max(5, count_rows(cells, words) / 2))
 

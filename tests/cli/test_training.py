@@ -61,6 +61,28 @@ def test_predict_keeps_the_rows_and_their_text_stays_text(tmp_path):
     assert not (tmp_path / "data").exists()
 
 
+def test_no_risk_is_given_while_a_column_may_hold_a_missing_field(tmp_path):
+    (tmp_path / "known.csv").write_text("age,sex,exang,thalach,oldpeak\n61,M,no,105,3.1\n")
+    (tmp_path / "own.csv").write_text("id,age,sex,exang,MaxHeartRateAchieved,STdepr,cad\n7,61,M,no,105,3.1,1\n")
+    for command in ("predict", "train", "evaluate"):
+        with pytest.raises(UserError, match=r"does not use 'MaxHeartRateAchieved', 'STdepr'.*--column"):
+            run(command, "own.csv")
+    one = "--column", "exercise_max_hr=MaxHeartRateAchieved"
+    with pytest.raises(UserError, match="does not use 'STdepr',"):
+        run("predict", "own.csv", *one)
+    assert risks("own.csv", *one, "--column", "st_depression=STdepr")[0] == risks("known.csv")[0]
+    assert risks("own.csv", "--ignore-unknown")[0] < risks("known.csv")[0] - 0.2
+
+
+def test_a_name_is_printed_on_a_console_that_lacks_its_letters(tmp_path):
+    def printed(*arguments):
+        return CliRunner(charset="cp1252").invoke(app, arguments, catch_exceptions=False).stdout_bytes
+
+    (tmp_path / "in.csv").write_text("name,age,sex,oldpeak\nŁucja,61,F,1\n", "utf-8")
+    assert "Łucja,61".encode() in printed("predict", "in.csv")
+    assert rb"\u0141ucja" in printed("check", '{"hr": 72, "Łucja": 1}')
+
+
 def test_the_same_patient_has_the_same_risk_in_ucis_and_kaggles_files(public_data):
     uci, kaggle = (risks(public_data / "heart" / name) for name in ("processed.cleveland.data", "kaggle_heart_303.csv"))
     assert kaggle.isin(uci).all()

@@ -5,7 +5,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pulseward.core.case_file import columns_of, join_cases, read_cases
+from pulseward.core.case_file import Hints, columns_of, join_cases, read_cases
 from pulseward.core.clinical import FIELDS, ClinicalRecord
 from pulseward.core.clinical_spellings import CATEGORIES, UCI_HEADERS
 from pulseward.core.errors import UserError
@@ -17,9 +17,9 @@ OTHER = "Patient ID,Weight,Smoker,Ward,Remarks,Died\nx1,80.5,Y,East,seen twice,y
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, *arguments, name="cases.csv", **options):
+    def read(text, target=None, name="cases.csv", labelled=True, like=None, **hints):
         (tmp_path / name).write_text(text, encoding="utf-8")
-        return read_cases(tmp_path / name, *arguments, **options)
+        return read_cases(tmp_path / name, Hints(target, **hints), labelled=labelled, like=like)
 
     return read
 
@@ -146,7 +146,16 @@ def test_options_settle_what_the_rows_do_not(read):
         ("cp,thal,num\n4,7,0\n4,6,0\n0,3,1", {}, "line 4: 'cp' is '0'"),
         ("cp,num\n4,0", {"coding": "kaggle"}, "line 2: 'cp' is '4'"),
         (cohort("3,1,2.5,2,1", "1,0,0.1,0,0", 20), {}, "counted from 0"),
-        (cohort("0,1,2.5,3,0", "2,0,0.1,2,1", 2), {}, "--positive 0"),
+        (cohort("0,1,2.5,3,0", "2,0,0.1,2,1", 2), {"coding": "kaggle"}, "--positive 0"),
+        (cohort("0,1,2.5,3,0", "2,0,0.1,2,1", 2), {}, "so few rows.*--coding"),
+        (cohort("3,1,2.5,3,1", "1,0,0.1,1,0"), {}, "3 is far commoner.*--coding"),
+        ("age,cp,Belastung,cad\n50,typical,ja,1", {}, "does not use 'Belastung'.*--column"),
+        ("age,x,cad\n50,1,1", {"columns": {"pulse": "x"}}, "--column names 'pulse'"),
+        ("age,x,cad\n50,1,1", {"columns": {"vessels": "y"}}, "no column is called 'y'"),
+        ("age,x,cad\n50,1,1", {"columns": {"vessels": "cad"}}, "gives the label"),
+        ("age,x,cad\n50,1,1", {"columns": {"vessels": "x", "st_depression": "x"}}, "twice"),
+        ("age,chol (mmol/L),cad\n50,201,1", {}, "line 2: 'chol .*40 to 1500"),
+        ("age,chol (kPa),cad\n50,201,1", {}, "is in kPa"),
         (cohort("4,1,2.5,7,0", "3,0,0.1,3,1"), {}, "looks inverted.*--positive"),
         ("age,cholesterol,cad\n50,5.2,1", {}, "line 2: 'cholesterol'.*mmol/L"),
         ('age,cholesterol,cad\n50,"1,200",1', {}, "line 2: 'cholesterol'.*thousands"),
@@ -181,6 +190,44 @@ def test_doubt_stops_the_reading(read, text, options, message):
 )
 def test_other_numbers_show_what_a_separator_means(read, count, dose, expected):
     assert known(read(f"count;dose;cad\n{count};{dose};1"))["count"] == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "columns", "expected"),
+    [
+        ("Cholesterol (mmol/L)", "5.2", {}, {"cholesterol": 201.08}),
+        ("chol_mmol_l", "5,2", {}, {"cholesterol": 201.08}),
+        ("chol", "5.2mmol/l", {}, {"cholesterol": 201.08}),
+        ("chol [mmol/L]", "210 mg/dL", {}, {"cholesterol": 210}),
+        ("chol (mmol/L)", "-9", {}, {}),
+        ("chol;unit", "5.2;mmol/L", {}, {"cholesterol": 201.08}),
+        ("chol_units;chol", "mg/dl;210", {}, {"cholesterol": 210}),
+        ("TC (mmol/L)", "5.2", {"cholesterol": "TC (mmol/L)"}, {"cholesterol": 201.08}),
+        ("TC", "5.2", {"cholesterol": "TC (mmol/L)"}, {"cholesterol": 201.08}),
+        ("TC", "5.2", {"cholesterol (mmol/l)": "TC"}, {"cholesterol": 201.08}),
+        ("fbs (mmol/L)", "6.7", {}, {"high_fasting_glucose": 1}),
+        ("fbs", "6.6 mmol/L", {}, {"high_fasting_glucose": 0}),
+        ("fbs (> 120 mg/dl)", "1", {}, {"high_fasting_glucose": 1}),
+        ("ST depression (mV)", "0.2", {}, {"st_depression": 2}),
+        ("resting_bp (kPa)", "20", {}, {"resting_bp": 150.01}),
+    ],
+)
+def test_a_unit_is_read_wherever_it_is_named(read, header, cell, columns, expected):
+    assert known(read(f"age;{header};cad\n50;{cell};1", columns=columns)) == {"age": 50, **expected}
+
+
+def test_ucis_categories_counted_from_zero(read):
+    text = "cp,restecg,slope,thal,cad\n0,0,0,0,0\n3,2,2,2,1"
+    with pytest.raises(UserError, match=r"fit both Kaggle's and zero-based UCI's.*uci0"):
+        read(text)
+    cases = read(text, coding="uci0")
+    assert list(known(cases).values()) == ["typical", "normal", "up", "normal"]
+    assert list(known(cases, 1).values()) == ["asymptomatic", "lv_hypertrophy", "down", "reversible"]
+
+
+def test_a_column_is_named_for_a_model_of_another_table(read):
+    cases = read("kg,weight\n80,heavy", labelled=False, like={"Weight": None}, columns={"weight": "kg"})
+    assert (known(cases), list(cases.table)) == ({"Weight": 80}, ["kg", "weight"])
 
 
 def test_any_other_table(read):
