@@ -9,6 +9,7 @@ from pulseward.cli.users import transaction
 from pulseward.core.errors import UserError
 
 if TYPE_CHECKING:
+    from pulseward.models.cad.model import RiskModel
     from pulseward.models.cad.shelf import Shelf
 
 app = typer.Typer(help="List, activate and roll back risk models.", no_args_is_help=True)
@@ -56,17 +57,19 @@ def methods() -> None:
 
 
 @app.command()
-def activate(version: str, force: Annotated[bool, typer.Option(help="Even if it seems unfit.")] = False) -> None:
+def activate(version: str, force: Annotated[bool, typer.Option(help="Even if it seems unfit or worse.")] = False) -> None:
     """Serve cad_risk from this version. A running service takes it up within seconds."""
     from pulseward.models.cad.model import doubt_about
     from pulseward.store import activations
 
     if version not in ("shipped", *shelf().versions()):
         raise UserError(f"there is no stored version '{version}'; `pulseward models list` shows them")
-    manifest = shelf().load(version).manifest
+    candidate = shelf().load(version)
+    manifest = candidate.manifest
     if not manifest.clinical:
         raise UserError(f"{version} was not trained on the clinical record; use it with `predict --model {version}`")
-    if (doubt := doubt_about(manifest)) and not force:
+    worse = _compare_with_active(candidate, version)
+    if (doubt := doubt_about(manifest) or worse) and not force:
         raise UserError(
             f"{version} was not activated: {doubt}; if you are sure, `pulseward models activate {version} --force`"
         )
@@ -85,3 +88,26 @@ def rollback() -> None:
     with transaction("models rollback") as connection:
         activations.roll_back(connection)
     print(f"cad_risk is now served by {active_version()}.")
+
+
+def _compare_with_active(candidate: "RiskModel", version: str) -> str | None:
+    """Prints the comparison, and returns the doubt that it raises."""
+    from pulseward.models.cad.succession import Diagnosis, against_active
+    from pulseward.store import patients
+
+    serving = active_version()
+    try:
+        active = shelf().load(serving)
+    except UserError:
+        # As in the service, which falls back on it.
+        serving, active = "shipped", shelf().load("shipped")
+    if serving == version:
+        return None
+    with transaction() as connection:
+        diagnoses = [Diagnosis(each.ts, each.features, each.cad) for each in patients.all_outcomes(connection)]
+    if not (comparison := against_active(candidate, active, diagnoses)):
+        command = f"pulseward evaluate FILE --model {version} --model {serving}"
+        print(f"There are no patients on whom to compare it with {serving}; `{command}` does so on a file.")
+        return None
+    print(comparison.sentence(version, serving))
+    return f"it is clearly worse than {serving}" if comparison.first.is_clearly_worse else None

@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,6 +42,9 @@ def evaluate(
         list[str] | None,
         Option(metavar="NAME", help=f"Repeatable; `all` is the default and the five papers'. {_METHOD}"),
     ] = None,
+    model: Annotated[
+        list[str] | None, Option(metavar="VERSION", help="Score this stored model as it is. Repeatable.")
+    ] = None,
     report: Annotated[Path, Option("--report", "--out", metavar="FILE", help="The HTML report.")] = Path("report.html"),
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     target: Target = None,
@@ -52,12 +56,14 @@ def evaluate(
     all_columns: AllColumns = False,
     repeats: Repeats = 5,
 ) -> None:
-    """See how good methods really are on your files, with no leak."""
+    """See how good methods or stored models really are on your files, with no leak."""
     from pulseward.core.case_file import Hints
     from pulseward.core.readings_file import parse_columns
     from pulseward.models.cad import methods
     from pulseward.models.cad import report as reporting
 
+    if model and method:
+        raise UserError("--model scores a stored model and --method fits new ones; give one of them")
     everything = [methods.DEFAULT, *methods.SYSTEMS]
     names = [name for given in method or everything[:1] for name in (everything if given == "all" else [given])]
     report = report / "report.html" if report.is_dir() else report
@@ -65,7 +71,7 @@ def evaluate(
         raise UserError(f"the report would overwrite {report}; give another --report")
     report.parent.mkdir(parents=True, exist_ok=True)
     hints = Hints(target, positive, coding, parse_columns(column or []), group, all_columns, ignore_unknown)
-    study, verdicts = _judge(files, list(dict.fromkeys(names)), hints, repeats)
+    study, verdicts = _score(files, model, hints) if model else _judge(files, list(dict.fromkeys(names)), hints, repeats)
     report.write_text(reporting.report(study, verdicts), "utf-8")
     if as_json:
         figures = {v.method: {"pooled": v.held_out, **v.by_site} for v in verdicts}
@@ -108,7 +114,7 @@ def train(
     hints = Hints(target, positive, coding, parse_columns(column or []), group, all_columns, ignore_unknown)
     study, (verdict,) = _judge(files, [method], hints, repeats)
     _show(study, [verdict])
-    manifest, estimator = study.fit(verdict)
+    manifest, estimator = study.fit(verdict, () if parameters else shelf.servable())
     if parameters:
         parameters.write_bytes(as_shipped(manifest, estimator))
         print(f"Wrote {parameters}.")
@@ -159,6 +165,21 @@ def _judge(files: list[Path], names: list[str], hints: "Hints", repeats: int) ->
     sys.stderr.writelines(f"{note}\n" for note in study.notes)
     with progress_bar("Cross-validation", len(names) * FOLDS * repeats) as advance:
         return study, [study.judge(name, advance) for name in names]
+
+
+def _score(files: list[Path], versions: list[str], hints: "Hints") -> tuple["Study", list["Verdict"]]:
+    from pulseward.cli import models
+    from pulseward.core.case_file import read_cases
+    from pulseward.models.cad.study import Study
+
+    first, *others = stored = [models.shelf().load(version) for version in dict.fromkeys(versions)]
+    if any(list(other.manifest.columns) != list(first.manifest.columns) for other in others):
+        raise UserError("these models take different columns; evaluate them one at a time")
+    if not first.manifest.is_cad:
+        hints = replace(hints, target=hints.target or first.manifest.label)
+    study = Study(files, [read_cases(file, hints, like=first.manifest.columns) for file in files], 1, hints.group)
+    sys.stderr.writelines(f"{note}\n" for note in study.notes)
+    return study, [study.score(each) for each in stored]
 
 
 def _show(study: "Study", verdicts: Sequence["Verdict"]) -> None:

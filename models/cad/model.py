@@ -12,6 +12,7 @@ from scipy.special import logit
 
 from pulseward.core.clinical import FIELDS, WORK_UP, Fields
 from pulseward.core.columns import Flags, Floats
+from pulseward.models.cad.comparison import Comparison
 from pulseward.models.cad.curves import Curves
 from pulseward.models.cad.population import Population, Table
 
@@ -41,12 +42,23 @@ class Manifest(msgspec.Struct, kw_only=True):
     population: dict[str, Any]
     libraries: dict[str, str] = {}
     sha256: str = ""
+    giveaways: list[str] = []
+    """Columns that tell the label by themselves."""
+    comparisons: dict[str, Comparison] = {}
+    """With each model that there was when this one was trained, by its `identity`."""
+
+    @property
+    def identity(self) -> str:
+        """A version's number is given again if its folder is removed."""
+        return f"{self.version} {self.created}"
 
 
 def doubt_about(manifest: Manifest) -> str | None:
     """Why a model should not serve `cad_risk` unless someone insists."""
     if not manifest.is_cad:
         return f"it predicts {manifest.label!r}, which may not be coronary artery disease"
+    if manifest.giveaways:
+        return f"{' and '.join(manifest.giveaways)} gave the label away in its training data"
     return "it may be no better than chance" if (manifest.figures["auroc"][1] or 0) <= 0.5 else None
 
 

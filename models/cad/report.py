@@ -33,7 +33,7 @@ def figure_rows(verdicts: Sequence[Verdict]) -> Rows:
 
 
 def site_rows(verdict: Verdict) -> Rows:
-    rows = [[f"Left out ({verdict.method})", "Patients", "Ill", *(METRICS[name] for name in SITE_METRICS)]]
+    rows = [[f"{'File' if verdict.is_stored else 'Left out'} ({verdict.method})", "Patients", "Ill", *(METRICS[name] for name in SITE_METRICS)]]
     for site, held_out in verdict.by_site.items():
         counts = str(len(held_out.labels)), f"{held_out.labels.mean():.0%}"
         rows.append([site, *counts, *(str(held_out.figures[name]) for name in SITE_METRICS)])
@@ -42,10 +42,12 @@ def site_rows(verdict: Verdict) -> Rows:
 
 def summary(study: Study, verdict: Verdict) -> str:
     labels = verdict.held_out.labels
+    protocol = f"{study.repeats} repeats of {FOLDS}-fold cross-validation, with every fitted step inside the fold"
+    if verdict.is_stored:
+        protocol = "Scored as stored, with nothing fitted, on the patients who have enough fields for a risk"
     return (
         f"{len(labels):,} patients, {labels.mean():.0%} ill; always giving the commoner answer is"
-        f" {max(labels.mean(), 1 - labels.mean()):.0%} accurate. {study.repeats} repeats of {FOLDS}-fold"
-        " cross-validation, with every fitted step inside the fold. A risk of 0.5 or more counts as ill."
+        f" {max(labels.mean(), 1 - labels.mean()):.0%} accurate. {protocol}. A risk of 0.5 or more counts as ill."
     )
 
 
@@ -56,13 +58,16 @@ def report(study: Study, verdicts: Sequence[Verdict]) -> str:
         f"<h1>Model report</h1><p>{escape(', '.join(study.names))}</p><p>{escape(summary(study, verdicts[0]))}</p>",
         f"<p>Outcome: {escape(study.label)}. Made on {datetime.now(UTC):%Y-%m-%d}.</p>",
     ]
+    if study.giveaways:
+        parts.append(f"<p><strong>The label is given away by {escape(', '.join(study.giveaways))}.</strong></p>")
     for verdict in verdicts:
         parts += [
             f"<h2>{escape(verdict.method)}: AUROC {verdict.held_out.figures['auroc']}</h2>",
             _plots(verdict.held_out),
         ]
         if verdict.by_site:
-            parts += ["<h3>Each file, by a model fitted on the others</h3>", _table(site_rows(verdict))]
+            title = "Each file" if verdict.is_stored else "Each file, by a model fitted on the others"
+            parts += [f"<h3>{title}</h3>", _table(site_rows(verdict))]
     notes = "".join(f"<li>{escape(note)}" for note in study.notes)
     parts += ["<h2>All metrics</h2>", _table(figure_rows(verdicts))]
     parts.append(f"<p><details><summary>How the files were read</summary><ul>{notes}</ul></details>")

@@ -2,6 +2,8 @@
 
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
 from importlib import metadata
 from pathlib import Path
@@ -79,6 +81,13 @@ class Shelf:
             return RiskModel(manifest, Curves.from_parameters(parameters) if parameters else estimator)
         except Exception as error:
             raise _unusable(name, f"holds something that Pulseward does not load ({type(error).__name__})") from None
+
+    def servable(self) -> Iterator[RiskModel]:
+        """Those that can serve `cad_risk`."""
+        for name in (SHIPPED, *self.versions()):
+            with suppress(UserError):
+                if self.manifest(name).clinical:
+                    yield self.load(name)
 
     def _find(self, name: str) -> Path:
         if name in self.versions():

@@ -148,3 +148,33 @@ def test_a_model_of_another_outcome_is_not_served_unless_forced(tmp_path):
     with pytest.raises(UserError, match="predicts 'died'"):
         run("models", "activate", "v1")
     assert "served by v1" in run("models", "activate", "v1", "--force")
+
+
+QUICK = "--method", "ten-classifiers/lr", "--repeats", 2
+
+
+def test_a_clearly_worse_model_needs_force(tmp_path):
+    run("train", write_cohort(tmp_path / "good.csv", 600), *QUICK)
+    assert re.search("On 600 patients of good.csv, v1 has .* and shipped has", run("models", "activate", "v1"))
+    run("train", "good.csv", "--method", "ten-classifiers/j48", "--repeats", 2)
+    with pytest.raises(UserError, match=r"v2 was not activated: it is clearly worse than v1.*--force"):
+        run("models", "activate", "v2")
+    assert re.search("On the 600 patients.*v2 is clearly worse", run("models", "activate", "v2", "--force"))
+    assert "served by v1" in run("models", "activate", "v1")
+
+
+def test_a_stored_model_is_scored_on_new_patients_only(tmp_path):
+    run("train", write_cohort(tmp_path / "old.csv"), *QUICK)
+    labels = pd.read_csv(write_cohort(tmp_path / "new.csv", seed=1)).cad
+    figures = json.loads(run("evaluate", "new.csv", "--model", "v1", "--json"))["v1"]["pooled"]
+    assert figures["brier"]["value"] == pytest.approx(((risks("new.csv", "--model", "v1") - labels) ** 2).mean(), 1e-3)
+    with pytest.raises(UserError, match=r"was fitted on old\.csv"):
+        run("evaluate", "old.csv", "--model", "v1")
+
+
+def test_a_model_whose_label_was_given_away_needs_force(tmp_path):
+    table = pd.read_csv(write_cohort(tmp_path / "in.csv"))
+    table.assign(vessels=2 * table.cad).to_csv("in.csv", index=False)
+    assert "'vessels' alone gives the label away" in CliRunner().invoke(app, ["train", "in.csv", *map(str, QUICK)]).stderr
+    with pytest.raises(UserError, match="vessels gave the label away"):
+        run("models", "activate", "v1")
