@@ -41,6 +41,7 @@ class Model(BaseModel):
     name: Literal["forecast", "cad_risk"]
     fitted_on: str
     serving: Literal["batch", "online"]
+    learning: bool = Field(description="False where the site has switched online learning off.")
     labels: int
     window: int = Field(description="How many of the latest labels the figures rest on.")
     drift: bool = Field(description="The batch model's error has changed within the window.")
@@ -109,6 +110,7 @@ def _model(name: Literal["forecast", "cad_risk"], fitted_on: str, learned: Learn
         name=name,
         fitted_on=fitted_on,
         serving="online" if learned.serves_online else "batch",
+        learning=not learned.switched_off,
         labels=learned.labels,
         window=len(labels),
         drift=learned.has_drifted,

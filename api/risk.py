@@ -38,10 +38,13 @@ async def get_risk(context: Ctx, patient: TheirPatient) -> Risk:
 
 async def _risk(context: Context, record: Fields) -> Risk:
     def answer(connection: Connection) -> Risk:
-        model = _adapted(context.cad_model(), msgspec.json.encode(marks.get(connection, "learned.site", {"model": ""})))
+        model = context.cad_model()
         online = learned(connection, "cad_risk", model.version)
+        if not online.switched_off:
+            model = _adapted(model, msgspec.json.encode(marks.get(connection, "learned.site", {"model": ""})))
         assessment = assess(model, record, online.served.probability)
-        return Risk(**vars(assessment), model=online.version, outcomes_learned=online.labels)
+        outcomes = 0 if online.switched_off else online.labels
+        return Risk(**vars(assessment), model=online.version, outcomes_learned=outcomes)
 
     return await context.read(answer)
 

@@ -74,7 +74,7 @@ def running(settings: Settings, *, lasting: bool = True, api_only: bool = False)
         public_url = str(settings.public_url or url).rstrip("/")
 
         active = ActiveModel(database, Shelf(settings.data_dir))
-        shared = Shared(database, forecast, lambda: active.model, settings.max_patients)
+        shared = Shared(database, forecast, lambda: active.model, settings.max_patients, settings.online_learning)
         workers = _workers(settings, shared, series, lasting=lasting, api_only=api_only)
         courier = Courier(database, public_url, lambda status: shared.metrics.attempts.labels(status).inc())
         call_list = CallList(database)

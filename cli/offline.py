@@ -35,9 +35,9 @@ def backtest(
 
     if file.resolve() in {(out / name).resolve() for name in ("readings.csv", "alerts.csv")}:
         raise UserError(f"the results would overwrite {file}; give another --out")
-    thresholds, path = _thresholds(limit or []), Settings.from_environment().forecast_model
+    thresholds, settings = _thresholds(limit or []), Settings.from_environment()
     setup = Setup(
-        Policy(profile, {profile: thresholds}), forecast_model=ForecastModel.load(path) if path else shipped_forecast()
+        Policy(profile, {profile: thresholds}), forecast_model=ForecastModel.load(settings.forecast_model) if settings.forecast_model else shipped_forecast(), learns=settings.online_learning,
     )
     readings = load_recording(file, columns, timezone, dates, patient)
     with progress_bar("Backtest", len(readings)) as advance:

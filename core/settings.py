@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     http_host: str = "127.0.0.1"
     http_port: int = Field(default=8000, ge=0, le=65535)
     forecast_model: Path | None = None
+    online_learning: bool = True
     public_url: HttpUrl | None = None
     heartbeat_url: SecretStr | None = None
     tls_certificate: FilePath | None = None

@@ -80,6 +80,7 @@ class Setup:
     site: Site | None = None
     escalates: bool = True
     """False for a recording, in which nobody is there to acknowledge."""
+    learns: bool = True
 
 
 class Engine:
@@ -87,8 +88,8 @@ class Engine:
         self._setup = setup = setup or Setup()
         self.states = states = States()
         self.latest, self._exercise, self._clocks = Latest(states), Exercise(states), Clocks(states)
-        self._imputer, self.forecaster = Imputer(states), Forecaster(states, setup.forecast_model)
-        self.work_ups = WorkUps(states, setup.cad_model, setup.work_ups, setup.outcomes, setup.site)
+        self._imputer, self.forecaster = Imputer(states), Forecaster(states, setup.forecast_model, learns=setup.learns)
+        self.work_ups = WorkUps(states, setup.cad_model, setup.work_ups, setup.outcomes, setup.site, learns=setup.learns)
         self.judge = Judge(states, setup.policy)
         self.lifecycle = Lifecycle(history, setup.policy, escalates=setup.escalates)
         self._reviser = Reviser(states, self.latest, self.forecaster, self.judge)

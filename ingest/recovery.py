@@ -43,7 +43,7 @@ class Recovered(NamedTuple):
 
 
 def recover(
-    database: Database, entries: Log, forecast: ForecastModel, cad_model: RiskModel, patience: Patience
+    database: Database, entries: Log, forecast: ForecastModel, cad_model: RiskModel, patience: Patience, *, learns: bool = True
 ) -> Recovered:
     with database.reading() as connection:
         setup = Setup(
@@ -54,6 +54,7 @@ def recover(
             work_ups=patients.all_work_ups(connection, entries.shard),
             outcomes=patients.all_outcomes(connection),
             site=msgspec.convert(marks.get(connection, "learned.site", None), Site | None),
+            learns=learns,
         )
         engine = Engine(alerts.StoredHistory(database, entries.shard, patience.insist), setup)
         board, points = Board(engine), PointMaker(engine.states)

@@ -50,6 +50,7 @@ class Shared:
     forecast_model: ForecastModel
     cad_model: Callable[[], RiskModel]
     max_patients: int
+    learns: bool = True
     metrics: Metrics = field(default_factory=Metrics)
     outages: Outages = field(default_factory=Outages)
     on_events: list[Callable[[], None]] = field(default_factory=list)
@@ -61,7 +62,7 @@ class Service:
         self.patience, self._decoder, self.refusal_share = Patience(stop), Decoder(), RefusalShare()
         with self._database.writing() as connection:
             self.log = Log.take_over(connection, shard)
-        recovered = recover(self._database, self.log, shared.forecast_model, shared.cad_model(), self.patience)
+        recovered = recover(self._database, self.log, shared.forecast_model, shared.cad_model(), self.patience, learns=shared.learns)
         self._engine, self._board, self._points, self._log_id, watch, self.damage = recovered
         self.patient_limit = PatientLimit(self._engine.states, shared.max_patients)
         self._stepped = time.monotonic()

@@ -26,15 +26,17 @@ class WorkUps:
         work_ups: Iterable[WorkUp],
         outcomes: Iterable[Outcome],
         site: Site | None,
+        *,
+        learns: bool = True,
     ) -> None:
-        self._states = states
+        self._states, self._learns = states, learns
         self._pressure = RestingPressure(states)
         self._work_ups = {work_up.patient: work_up for work_up in work_ups}
         self._outcomes = {outcome.patient: outcome for outcome in outcomes}
         self._changed: list[WorkUp] = []
         self._next_sweep = 0
         self.site: Site
-        self._start(model, site)
+        self._start(model, site if learns else None)
 
     @property
     def learned(self) -> Learned:
@@ -71,7 +73,7 @@ class WorkUps:
 
     def take_site(self, site: Site) -> None:
         """What another shard has learned of missing fields, if that rests on more records."""
-        if site.is_ahead_of(self.site):
+        if self._learns and site.is_ahead_of(self.site):
             self.site, self._model, self._is_stale = site, site.adapt(self._batch_model), True
 
     def is_diagnosed(self, patient: str) -> bool:
@@ -141,14 +143,14 @@ class WorkUps:
         return [None if log_odds is None else round(served.probability(log_odds), 3) for log_odds in answers]
 
     def _learn_records(self) -> None:
-        if self.site.is_due(len(self._work_ups)):
+        if self._learns and self.site.is_due(len(self._work_ups)):
             records = as_table([each.record for each in records_to_learn_from(self._work_ups.values())])
             self.site = Site.of(self._batch_model, records, len(self._work_ups))
             self._model, self._is_stale = self.site.adapt(self._batch_model), True
 
     def _learn_all_outcomes(self) -> None:
         """Each is stored with the record as it then was. One older than the model may be in its training data."""
-        self._online = OnlineModel(TEMPERAMENT, Learned(self._model.version))
+        self._online = OnlineModel(TEMPERAMENT, Learned(self._model.version, switched_off=not self._learns))
         outcomes, made = list(self._outcomes.values()), parse_ts(self._model.manifest.created)
         for outcome, afresh in zip(outcomes, self._model.score([each.features for each in outcomes]), strict=True):
             log_odds = (

@@ -82,6 +82,8 @@ class Learned(msgspec.Struct):
     drift_at: int | None = None
     """The count of labels at which the batch model's error last changed."""
     recent: list[Lesson] = []
+    switched_off: bool = False
+    """The site serves the batch model alone. Labels are still scored, so that it can see how that does."""
 
     @property
     def has_drifted(self) -> bool:
@@ -93,7 +95,7 @@ class Learned(msgspec.Struct):
 
     @property
     def serves_online(self) -> bool:
-        return self.advantage >= 0 and not self.suspect and self.online != _UNCORRECTED
+        return self.advantage >= 0 and not (self.suspect or self.switched_off) and self.online != _UNCORRECTED
 
     @property
     def served(self) -> Correction:
@@ -126,7 +128,7 @@ class OnlineModel:
         for lesson in lessons:
             if math.isfinite(lesson.log_odds):
                 self._judge(lesson)
-                if not self.learned.suspect:
+                if not (self.learned.suspect or self.learned.switched_off):
                     self._update(lesson)
         del self.learned.recent[:-WINDOW]
 

@@ -48,12 +48,12 @@ class Forecasts(NamedTuple):
 
 
 class Forecaster:
-    def __init__(self, states: States, model: ForecastModel) -> None:
+    def __init__(self, states: States, model: ForecastModel, *, learns: bool = True) -> None:
         self.model = model
         self._features = Features(states)
         self._latest = states.table("forecast", _LATEST)
         self._pending = states.table("forecast_pending", _PENDING, [str(place) for place in range(_WAITING)])
-        self._online = OnlineModel(TEMPERAMENT, Learned(model.card.version))
+        self._online = OnlineModel(TEMPERAMENT, Learned(model.card.version, switched_off=not learns))
         self._labelled, self._count = np.zeros((LABELS_PER_UPDATE + _WAITING, 4)), 0
         states.keep("forecast_learning", self._save, self._restore)
 
@@ -96,6 +96,7 @@ class Forecaster:
     def _restore(self, saved: bytes) -> None:
         learned, labelled = msgspec.msgpack.decode(saved, type=tuple[Learned, list[list[float]]])
         if learned.model == self.model.card.version:
+            learned.switched_off = self.learned.switched_off
             self._online, self._count = OnlineModel(TEMPERAMENT, learned), len(labelled)
             self._labelled[: self._count] = np.reshape(labelled, (-1, 4))
         else:

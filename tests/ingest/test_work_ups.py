@@ -1,6 +1,7 @@
 import pytest
 from timeline import HOUR, Timeline
 
+from pulseward.models.online import Correction
 from pulseward.store.commands import RecordOutcome
 
 RECORD = {"age": 61, "sex": "male", "chest_pain": "atypical", "resting_bp": 120, "st_depression": 1.8}
@@ -74,3 +75,20 @@ def test_a_cuff_reading_stops_counting_after_a_week(ward):
     ward.send(sbp=180)
     ward.wait(8 * 24 * HOUR)
     assert risk(ward.result) == ward.first_risk
+
+
+def test_with_learning_off_neither_outcomes_nor_records_move_a_risk(ward):
+    frozen = Timeline(learns=False)
+    for number in range(30):
+        frozen.publish(RECORD | {"thallium": "reversible", "vessels": 3}, "clinical", f"q{number}")
+        frozen.command(RecordOutcome(f"q{number}", True, "doctor"))
+    assert risk(frozen.publish(RECORD, "clinical")) == ward.first_risk
+    assert frozen.engine.work_ups.learned.labels == 30
+
+
+def test_the_forecasts_correction_rests_while_learning_is_off(ward):
+    ward.engine.forecaster.learned.online = Correction(1, 2)
+    for learns in (False, True):
+        before, ward = ward, Timeline(learns=learns)
+        ward.engine.states.restore(before.engine.states.snapshot())
+        assert ward.engine.forecaster.learned.served == (Correction(1, 2) if learns else Correction())
