@@ -154,8 +154,15 @@ async def change_record(context: Ctx, user: Clinician, patient: TheirPatient, re
 
 @router.post("/patients/{id}/outcomes")
 async def post_outcome(context: Ctx, user: Clinician, patient: TheirPatient, outcome: Outcome) -> Patient:
-    """Record a confirmed diagnosis; another corrects it. It is learned from if the patient has a `cad_risk`."""
+    """Record a confirmed diagnosis; another corrects it. It is learned from once the patient has a `cad_risk`."""
     await context.command(commands.RecordOutcome(patient.id, outcome.cad, user.name))
+    return await as_changed(context, user, patient.id)
+
+
+@router.delete("/patients/{id}/outcomes")
+async def withdraw_outcome(context: Ctx, user: Clinician, patient: TheirPatient) -> Patient:
+    """Take the diagnosis back, with all that was learned from it."""
+    await context.command(commands.WithdrawOutcome(patient.id))
     return await as_changed(context, user, patient.id)
 
 

@@ -73,7 +73,7 @@ class Patient(BaseModel):
     trend: dict[str, list[int | None]] = Field(description="The last hour in steps of two minutes, oldest first.")
     alerts: list[OpenAlert] = Field(description="Those that are active or unacknowledged, gravest first; 20 at most.")
     clinical: Fields
-    cuff_bp: float | None = Field(description="The average resting cuff reading, used in place of `resting_bp`.")
+    cuff_bp: float | None = Field(description="The average resting cuff reading, used if there is no `resting_bp`.")
     cad: bool | None = Field(description="The confirmed diagnosis, if one was posted.")
 
 

@@ -32,7 +32,7 @@ from pulseward.models.imputation.imputer import Imputer
 from pulseward.models.latest import Latest, Placed
 from pulseward.models.news2 import follow_news2
 from pulseward.store import commands
-from pulseward.store.patients import Outcome, WorkUp
+from pulseward.store.patients import Outcome, Withdrawn, WorkUp
 from pulseward.store.retractions import Retraction, Taken
 
 
@@ -61,7 +61,7 @@ class Result:
     mutes: list[Mute] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     work_ups: list[WorkUp] = field(default_factory=list)
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[Outcome | Withdrawn] = field(default_factory=list)
     learned: dict[str, object] = field(default_factory=dict)
     """What the online models have learned, by name, where that has changed."""
     retractions: list[tuple[Retraction, Taken]] = field(default_factory=list)
@@ -105,14 +105,15 @@ class Engine:
             self.work_ups.take_pressure(*pressure)
         for update in batch.updates:
             self.work_ups.update(update.patient, update.fields, batch.now, keep_known=update.retained)
-        outcomes, retractions = [], []
+        retractions = []
         for place, command in enumerate(batch.commands):
             if isinstance(command, commands.Retract):
                 retractions.append(self._retract(command, observed.revisions[place], observed.newest, batch.now))
             elif isinstance(command, commands.Restore):
                 self._rebuild(command, observed.revisions[place], "retraction undone", batch.now)
-            elif outcome := self._obey(command, batch.now):
-                outcomes.append(outcome)
+            else:
+                self._obey(command, batch.now)
+        outcomes = self.work_ups.take_outcome_changes()
         work_ups, learned = self._settle(batch, outcomes)
         return Result(observed, *self.lifecycle.take_changes(), work_ups, outcomes, learned, retractions)
 
@@ -201,7 +202,7 @@ class Engine:
         self.work_ups.refresh_pressure(patient, now)
         return changed
 
-    def _obey(self, command: commands.Command, now: int) -> Outcome | None:
+    def _obey(self, command: commands.Command, now: int) -> None:
         match command:
             case commands.Acknowledge(alert, by, seen):
                 self.lifecycle.acknowledge(alert, seen, by, now)
@@ -223,12 +224,14 @@ class Engine:
             case commands.UpdateRecord(patient, fields, retained):
                 self.work_ups.update(patient, fields, now, keep_known=retained)
             case commands.RecordOutcome(patient, cad, by):
-                return self.work_ups.learn(patient, cad, by, now)
-        return None
+                self.work_ups.learn(patient, cad, by, now)
+            case commands.WithdrawOutcome(patient):
+                self.work_ups.withdraw(patient)
 
-    def _settle(self, batch: Batch, outcomes: list[Outcome]) -> tuple[list[WorkUp], dict[str, object]]:
+    def _settle(self, batch: Batch, outcomes: list[Outcome | Withdrawn]) -> tuple[list[WorkUp], dict[str, object]]:
         work_ups, has_learned = self.work_ups.settle(batch.now)
-        risks = {each.patient: each.cad_risk for each in work_ups} | dict.fromkeys(each.patient for each in outcomes)
+        risks = {each.patient: each.cad_risk for each in work_ups}
+        risks |= {each.patient: self.work_ups.risk_of(each.patient) for each in outcomes}
         findings = []
         for patient, risk in risks.items():
             settled = self.work_ups.is_diagnosed(patient) or self.judge.setups.discharged_ts(patient) is not None

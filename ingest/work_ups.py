@@ -13,7 +13,7 @@ from pulseward.models.cad.model import RiskModel, as_table
 from pulseward.models.cad.site import TEMPERAMENT, Site, records_to_learn_from
 from pulseward.models.online import Learned, OnlineModel
 from pulseward.models.resting_pressure import RestingPressure
-from pulseward.store.patients import Outcome, WorkUp
+from pulseward.store.patients import Outcome, Withdrawn, WorkUp
 
 
 class WorkUps:
@@ -34,9 +34,12 @@ class WorkUps:
         self._work_ups = {work_up.patient: work_up for work_up in work_ups}
         self._outcomes = {outcome.patient: outcome for outcome in outcomes}
         self._changed: list[WorkUp] = []
+        self._outcome_changes: list[Outcome | Withdrawn] = []
         self._next_sweep = 0
         self.site: Site
         self._start(model, site if learns else None)
+        for patient in list(self._outcomes):
+            self._learn_waiting_outcome(patient)
 
     @property
     def learned(self) -> Learned:
@@ -87,24 +90,28 @@ class WorkUps:
             self._change(replace(work_up, record=record, cuff_bp=cuff_bp), now)
             self._learn_records()
 
-    def learn(self, patient: str, cad: bool, by: str, now: int) -> Outcome | None:
-        """None if this diagnosis is known already. A corrected one replaces the first, as if that had not been."""
+    def learn(self, patient: str, cad: bool, by: str, now: int) -> None:
+        """A corrected diagnosis replaces the first, as if that had not been."""
         earlier = self._outcomes.get(patient)
-        if earlier and earlier.log_odds is None:
-            earlier = None  # There was no risk to learn from then; there may be now.
-        if earlier and earlier.cad == cad:
-            return None
-        self._is_stale = True
-        if earlier:
-            self._outcomes[patient] = replace(earlier, cad=cad, by=by)
+        if earlier is None or earlier.log_odds is None:
+            self._add_outcome(self._with_record(patient, cad, by, now))
+        elif earlier.cad != cad:
+            self._outcomes[patient], self._is_stale = replace(earlier, cad=cad, by=by), True
+            self._outcome_changes.append(self._outcomes[patient])
             self._learn_all_outcomes()
-        else:
-            features = self._work_ups[patient].features if patient in self._work_ups else {}
-            (log_odds,) = self._model.score([features])
-            self._outcomes[patient] = Outcome(patient, cad, by, now, features, log_odds, self._model.version)
-            if log_odds is not None:
-                self._online.learn([self._online.lesson(log_odds, cad)])
-        return self._outcomes[patient]
+
+    def withdraw(self, patient: str) -> None:
+        if self._outcomes.pop(patient, None):
+            self._outcome_changes.append(Withdrawn(patient))
+            self._is_stale = True
+            self._learn_all_outcomes()
+
+    def take_outcome_changes(self) -> list[Outcome | Withdrawn]:
+        changes, self._outcome_changes = self._outcome_changes, []
+        return changes
+
+    def risk_of(self, patient: str) -> float | None:
+        return self._work_ups[patient].cad_risk if patient in self._work_ups else None
 
     def settle(self, now: int) -> tuple[list[WorkUp], bool]:
         """The work-ups that have changed, scored; and whether what serves them has changed too."""
@@ -137,6 +144,27 @@ class WorkUps:
         # A cuff on a slow clock must not file the newest risk before an older one.
         self._work_ups[work_up.patient] = work_up = replace(work_up, ts=max(ts, work_up.ts + 1))
         self._changed.append(work_up)
+        self._learn_waiting_outcome(work_up.patient)
+
+    def _learn_waiting_outcome(self, patient: str) -> None:
+        """One that came before the record counts as soon as the record gives a risk."""
+        if (waiting := self._outcomes.get(patient)) and waiting.log_odds is None and patient in self._work_ups:
+            outcome = self._with_record(patient, waiting.cad, waiting.by, waiting.ts)
+            if outcome.log_odds is not None:
+                self._add_outcome(outcome)
+
+    def _with_record(self, patient: str, cad: bool, by: str, ts: int) -> Outcome:
+        features = self._work_ups[patient].features if patient in self._work_ups else {}
+        return Outcome(patient, cad, by, ts, features, self._model.score([features])[0], self._model.version)
+
+    def _add_outcome(self, outcome: Outcome) -> None:
+        # It takes the last place, so that a restart learns the outcomes in the same order.
+        if self._outcomes.pop(outcome.patient, None):
+            self._outcome_changes.append(Withdrawn(outcome.patient))
+        self._outcomes[outcome.patient], self._is_stale = outcome, True
+        self._outcome_changes.append(outcome)
+        if outcome.log_odds is not None:
+            self._online.learn([self._online.lesson(outcome.log_odds, outcome.cad)])
 
     def _risks(self, work_ups: list[WorkUp]) -> list[float | None]:
         answers, served = self._model.score([work_up.features for work_up in work_ups]), self.learned.served

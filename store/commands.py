@@ -122,6 +122,10 @@ class RecordOutcome(_Command):
     by: str
 
 
+class WithdrawOutcome(_Command):
+    patient: str
+
+
 class Erase(_Command):
     patient: str
 
@@ -148,6 +152,7 @@ Command: TypeAlias = (
     | Restore
     | UpdateRecord
     | RecordOutcome
+    | WithdrawOutcome
     | Erase
     | Deliver
 )

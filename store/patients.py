@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, delete, func, select
 
 from pulseward.core.clinical import Fields
 from pulseward.core.clock import MINUTE
@@ -38,7 +38,8 @@ class WorkUp(msgspec.Struct, frozen=True):
 
     @property
     def features(self) -> Fields:
-        return self.known | ({"resting_bp": self.cuff_bp} if self.cuff_bp else {})
+        """What a physician has recorded goes before the cuff, or typing it would seem to do nothing."""
+        return ({"resting_bp": self.cuff_bp} if self.cuff_bp else {}) | self.known
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -47,10 +48,16 @@ class Outcome(msgspec.Struct, frozen=True):
     by: str
     ts: int
     features: Fields
-    """As they were when the diagnosis was first posted."""
+    """As they were when the diagnosis was first posted or, if they gave no risk then, when they first did."""
     log_odds: float | None
     model: str
     """The batch model that gave those log-odds."""
+
+
+class Withdrawn(NamedTuple):
+    """The patient's outcome no longer stands."""
+
+    patient: str
 
 
 class Forecast(NamedTuple):
@@ -113,9 +120,12 @@ def save_work_ups(connection: Connection, changed: Sequence[WorkUp]) -> None:
     upsert(connection, work_ups, {work_up.patient: msgspec.structs.asdict(work_up) for work_up in changed}.values())
 
 
-def save_outcomes(connection: Connection, changed: Sequence[Outcome]) -> None:
+def save_outcomes(connection: Connection, changed: Sequence[Outcome | Withdrawn]) -> None:
     for outcome in changed:
         position = marks.count_on(connection, "outcomes", 1)
+        if isinstance(outcome, Withdrawn):
+            connection.execute(delete(outcomes).where(outcomes.c.patient == outcome.patient))
+            continue
         upsert(connection, outcomes, [msgspec.structs.asdict(outcome) | {"position": position}], keep=["position"])
 
 

@@ -61,7 +61,7 @@ export function observationsCard({ latest, scores }) {
 
 export function recordCard({ clinical, cuff_bp }) {
   const known = Object.keys(session.clinical).filter((name) => clinical[name] != null).map((name) => [named(name), spelled(clinical[name])]);
-  if (cuff_bp !== null) known.push(["Resting pressure, by cuff", Math.round(cuff_bp)]);
+  if (cuff_bp !== null) known.push([`Resting pressure, by cuff${clinical.resting_bp == null ? "" : " (not used for the risk)"}`, Math.round(cuff_bp)]);
   return card("Clinical record", known.length ? facts(known) : h("p.quiet", "Nothing has been recorded."));
 }
 

@@ -120,6 +120,8 @@ def test_risk_agrees_with_the_stored_patient_before_and_after_an_outcome(service
     assert 0 < stored == service.post("risk", RECORD).json()["cad_risk"] < 1
     patient = service.post("patients/referred/outcomes", {"cad": False}).json()
     assert (patient["cad"], patient["scores"]["cad_risk"]) == (False, service.post("risk", RECORD).json()["cad_risk"])
+    patient = service.http.delete("/api/v1/patients/referred/outcomes").json()
+    assert (patient["cad"], patient["scores"]["cad_risk"]) == (None, stored)
     assert service.post("risk", {"age": 61}).json()["cad_risk"] is None
     assert "'female' or 'male'" in service.post("risk", {"sex": 1}).json()["detail"]
 

@@ -1,10 +1,11 @@
 import pytest
+from msgspec.structs import replace
 from timeline import HOUR, Timeline
 
 from pulseward.models.online import Correction
-from pulseward.store.commands import RecordOutcome
+from pulseward.store.commands import RecordOutcome, WithdrawOutcome
 
-RECORD = {"age": 61, "sex": "male", "chest_pain": "atypical", "resting_bp": 120, "st_depression": 1.8}
+RECORD = {"age": 61, "sex": "male", "chest_pain": "atypical", "st_depression": 1.8}
 
 
 def risk(result, patient="p"):
@@ -92,3 +93,33 @@ def test_the_forecasts_correction_rests_while_learning_is_off(ward):
         before, ward = ward, Timeline(learns=learns)
         ward.engine.states.restore(before.engine.states.snapshot())
         assert ward.engine.forecaster.learned.served == (Correction(1, 2) if learns else Correction())
+
+
+def test_a_typed_pressure_counts_until_it_is_withdrawn(ward):
+    ward.publish({"resting_bp": 120}, "clinical")
+    ward.send(sbp=180)
+    assert ward.result.work_ups[0].features["resting_bp"] == 120
+    assert ward.publish({"resting_bp": None}, "clinical").work_ups[0].features["resting_bp"] == 180
+
+
+def test_an_outcome_that_comes_before_the_record_counts_once_that_gives_a_risk(ward):
+    ward.command(RecordOutcome("p", True, "doctor"))
+    early = Timeline()
+    (waiting,) = early.command(RecordOutcome("p", True, "doctor")).outcomes
+    (too_little,) = early.publish({"age": 61}, "clinical").work_ups
+    assert early.engine.work_ups.learned.labels == 0
+    assert early.publish(RECORD, "clinical").outcomes[-1].features == RECORD
+    early.publish({"vessels": 3}, "clinical")
+    restarted = Timeline(work_ups=[replace(too_little, record=RECORD)], outcomes=[waiting])
+    assert early.engine.work_ups.learned == restarted.engine.work_ups.learned == ward.engine.work_ups.learned
+
+
+def test_a_withdrawn_outcome_is_unlearned_and_the_risk_is_pointed_out_again(ward):
+    untaught = Timeline().engine.work_ups.learned
+    ward.publish({"thallium": "reversible", "vessels": 3}, "clinical")
+    ward.command(RecordOutcome("p", False, "doctor"))
+    assert not any(alert.active for alert in ward.alerts("cad_risk"))
+    ward.wait(60)
+    ward.command(WithdrawOutcome("p"))
+    assert ward.engine.work_ups.learned == untaught
+    assert any(alert.active for alert in ward.alerts("cad_risk"))
