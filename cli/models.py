@@ -57,7 +57,9 @@ def methods() -> None:
 
 
 @app.command()
-def activate(version: str, force: Annotated[bool, typer.Option(help="Even if it seems unfit or worse.")] = False) -> None:
+def activate(
+    version: str, force: Annotated[bool, typer.Option(help="Even if it seems unfit or worse.")] = False
+) -> None:
     """Serve cad_risk from this version. A running service takes it up within seconds."""
     from pulseward.models.cad.model import doubt_about
     from pulseward.store import activations

@@ -37,7 +37,9 @@ def backtest(
         raise UserError(f"the results would overwrite {file}; give another --out")
     thresholds, settings = _thresholds(limit or []), Settings.from_environment()
     setup = Setup(
-        Policy(profile, {profile: thresholds}), forecast_model=ForecastModel.load(settings.forecast_model) if settings.forecast_model else shipped_forecast(), learns=settings.online_learning,
+        Policy(profile, {profile: thresholds}),
+        forecast_model=ForecastModel.load(settings.forecast_model) if settings.forecast_model else shipped_forecast(),
+        learns=settings.online_learning,
     )
     readings = load_recording(file, columns, timezone, dates, patient)
     with progress_bar("Backtest", len(readings)) as advance:

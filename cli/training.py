@@ -71,7 +71,9 @@ def evaluate(
         raise UserError(f"the report would overwrite {report}; give another --report")
     report.parent.mkdir(parents=True, exist_ok=True)
     hints = Hints(target, positive, coding, parse_columns(column or []), group, all_columns, ignore_unknown)
-    study, verdicts = _score(files, model, hints) if model else _judge(files, list(dict.fromkeys(names)), hints, repeats)
+    study, verdicts = (
+        _score(files, model, hints) if model else _judge(files, list(dict.fromkeys(names)), hints, repeats)
+    )
     report.write_text(reporting.report(study, verdicts), "utf-8")
     if as_json:
         figures = {v.method: {"pooled": v.held_out, **v.by_site} for v in verdicts}

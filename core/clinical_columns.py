@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
+
+import pandas as pd
 
 from pulseward.core.cell_values import distinct, read_values
 from pulseward.core.clinical import FIELDS
 from pulseward.core.clinical_spellings import bare_header, field_called
 from pulseward.core.clinical_units import UNITS, split_unit
 from pulseward.core.errors import UserError, quoted
-from pulseward.core.other_table import names_identifier, names_prose
+from pulseward.core.other_table import names_identifier
 from pulseward.core.table_file import Cells, Table, header_key, listed
 
 NAME_ONE = "--column FIELD=HEADER"
 _PAPERWORK = re.compile(
-    r"(.+_)?(date|time|timestamp)|ts|ward|bed|room|site|hospital|clinic|cent(er|re)|dataset|source|team|"
-    r"doctor|physician|surname|phone|email|address|risk|risk_in_file|column_1"
+    r"(.+_)?(date|time|timestamp|notes?|remarks?|comments?)|ts|ward|bed|room|site|hospital|clinic|cent(er|re)|"
+    r"dataset|source|team|doctor|physician|surname|phone|email|address|risk|risk_in_file|column_1"
 )
 
 
@@ -71,7 +73,7 @@ def check_none_overlooked(table: Table, unused: list[str], absent: list[str]) ->
 
 
 def _is_paperwork(header: str) -> bool:
-    return names_identifier(header) or names_prose(header) or bool(_PAPERWORK.fullmatch(header_key(header)))
+    return names_identifier(header) or bool(_PAPERWORK.fullmatch(header_key(header)))
 
 
 def _headers(columns: Mapping[str, FieldColumn]) -> set[object]:
@@ -103,4 +105,4 @@ def _with_units(table: Table, field: str, column: FieldColumn) -> FieldColumn:
         return column
     cells, units = column.cells.astype(str), table[header].astype(str)
     joined = cells.where((cells == "") | (units == ""), cells + " " + units)
-    return column._replace(cells=joined.astype("category").rename(column.cells.name))
+    return column._replace(cells=cast(Cells, pd.Series(joined, dtype="category", name=column.cells.name)))

@@ -36,9 +36,7 @@ KAGGLE = Coding(
         "thallium": {0: None, 1: "fixed", 2: "normal", 3: "reversible"},
     },
 )
-UCI_FROM_ZERO = Coding(
-    "zero-based UCI", {field: dict(enumerate(words.values())) for field, words in UCI.words.items()}
-)
+UCI_FROM_ZERO = Coding("zero-based UCI", {field: dict(enumerate(words.values())) for field, words in UCI.words.items()})
 CODINGS = {"uci": UCI, "kaggle": KAGGLE, "uci0": UCI_FROM_ZERO}
 ASK = "add --coding uci, kaggle or uci0 (UCI's categories counted from 0), or write the categories as words"
 

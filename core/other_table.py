@@ -39,10 +39,6 @@ def names_identifier(header: str) -> bool:
     return bool(_IDENTIFIER.fullmatch(header_key(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", header))))
 
 
-def names_prose(header: str) -> bool:
-    return bool(_PROSE.fullmatch(header_key(header)))
-
-
 def is_identifier(cells: Cells) -> bool:
     """Whether a column names or numbers the rows, by its header or by its cells."""
     header = str(cells.name)
@@ -132,7 +128,7 @@ def _is_numeric(cells: Cells, written: Mapping[str, Value]) -> bool:
 
 
 def _is_free_text(cells: Cells, words: Mapping[str, str]) -> bool:
-    if names_prose(str(cells.name)) or max(map(len, words)) > _LONGEST_CATEGORY:
+    if _PROSE.fullmatch(header_key(str(cells.name))) or max(map(len, words)) > _LONGEST_CATEGORY:
         return True
     return len(set(words.values())) > min(_MOST_CATEGORIES, max(5, count_rows(cells, words) / 2))
 

@@ -89,7 +89,9 @@ class Engine:
         self.states = states = States()
         self.latest, self._exercise, self._clocks = Latest(states), Exercise(states), Clocks(states)
         self._imputer, self.forecaster = Imputer(states), Forecaster(states, setup.forecast_model, learns=setup.learns)
-        self.work_ups = WorkUps(states, setup.cad_model, setup.work_ups, setup.outcomes, setup.site, learns=setup.learns)
+        self.work_ups = WorkUps(
+            states, setup.cad_model, setup.work_ups, setup.outcomes, setup.site, learns=setup.learns
+        )
         self.judge = Judge(states, setup.policy)
         self.lifecycle = Lifecycle(history, setup.policy, escalates=setup.escalates)
         self._reviser = Reviser(states, self.latest, self.forecaster, self.judge)

@@ -43,7 +43,13 @@ class Recovered(NamedTuple):
 
 
 def recover(
-    database: Database, entries: Log, forecast: ForecastModel, cad_model: RiskModel, patience: Patience, *, learns: bool = True
+    database: Database,
+    entries: Log,
+    forecast: ForecastModel,
+    cad_model: RiskModel,
+    patience: Patience,
+    *,
+    learns: bool = True,
 ) -> Recovered:
     with database.reading() as connection:
         setup = Setup(

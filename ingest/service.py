@@ -62,7 +62,9 @@ class Service:
         self.patience, self._decoder, self.refusal_share = Patience(stop), Decoder(), RefusalShare()
         with self._database.writing() as connection:
             self.log = Log.take_over(connection, shard)
-        recovered = recover(self._database, self.log, shared.forecast_model, shared.cad_model(), self.patience, learns=shared.learns)
+        recovered = recover(
+            self._database, self.log, shared.forecast_model, shared.cad_model(), self.patience, learns=shared.learns
+        )
         self._engine, self._board, self._points, self._log_id, watch, self.damage = recovered
         self.patient_limit = PatientLimit(self._engine.states, shared.max_patients)
         self._stepped = time.monotonic()

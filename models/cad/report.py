@@ -33,7 +33,14 @@ def figure_rows(verdicts: Sequence[Verdict]) -> Rows:
 
 
 def site_rows(verdict: Verdict) -> Rows:
-    rows = [[f"{'File' if verdict.is_stored else 'Left out'} ({verdict.method})", "Patients", "Ill", *(METRICS[name] for name in SITE_METRICS)]]
+    rows = [
+        [
+            f"{'File' if verdict.is_stored else 'Left out'} ({verdict.method})",
+            "Patients",
+            "Ill",
+            *(METRICS[name] for name in SITE_METRICS),
+        ]
+    ]
     for site, held_out in verdict.by_site.items():
         counts = str(len(held_out.labels)), f"{held_out.labels.mean():.0%}"
         rows.append([site, *counts, *(str(held_out.figures[name]) for name in SITE_METRICS)])

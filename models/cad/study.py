@@ -52,7 +52,9 @@ class Study:
         self._distinct: Flags = evaluation.distinct(self.features, self.labels)
         if repeated := int((~self._distinct).sum()):
             self.notes.append(f"{repeated:,} rows repeat an earlier patient, and are left out.")
-        self._hashes = {name: sha256(file.read_bytes()).hexdigest() for name, file in zip(self.names, files, strict=True)}
+        self._hashes = {
+            name: sha256(file.read_bytes()).hexdigest() for name, file in zip(self.names, files, strict=True)
+        }
         self.giveaways = giveaways(self.features[self._distinct], self.labels[self._distinct])
         self.notes += [
             f"Warning: {name!r} alone gives the label away. If it is known only after the diagnosis, "

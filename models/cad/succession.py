@@ -34,14 +34,18 @@ def _on_site(candidate: RiskModel, active: RiskModel, diagnoses: Sequence[Diagno
     """A diagnosis that is older than a model may be in its training data."""
     made = max(parse_ts(model.manifest.created) for model in (candidate, active))
     new = [each for each in diagnoses if each.ts > made and candidate.answerable(as_table([each.record]))[0]]
-    first, second = (expit(np.array(model.score([each.record for each in new]), float)) for model in (candidate, active))
+    first, second = (
+        expit(np.array(model.score([each.record for each in new]), float)) for model in (candidate, active)
+    )
     labels = np.array([each.cad for each in new], bool)
     return compare(labels, first, second, "of this site's patients, diagnosed since both were made")
 
 
 def _cross_validated(ours: Manifest, theirs: Manifest) -> Standing:
     """No patient's risk is stored, so the other model's figure is set against this one's interval."""
-    (auroc, _, best_auroc), (brier, best_brier, _) = (np.array(ours.figures[name], float) for name in ("auroc", "brier"))
+    (auroc, _, best_auroc), (brier, best_brier, _) = (
+        np.array(ours.figures[name], float) for name in ("auroc", "brier")
+    )
     other_auroc, other_brier = (np.array(theirs.figures[name], float)[0] for name in ("auroc", "brier"))
     is_worse = other_auroc > max(best_auroc, auroc + MARGIN) or other_brier < min(best_brier, brier - MARGIN)
     return Standing(float(auroc), float(brier), bool(is_worse))

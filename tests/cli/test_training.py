@@ -175,6 +175,8 @@ def test_a_stored_model_is_scored_on_new_patients_only(tmp_path):
 def test_a_model_whose_label_was_given_away_needs_force(tmp_path):
     table = pd.read_csv(write_cohort(tmp_path / "in.csv"))
     table.assign(vessels=2 * table.cad).to_csv("in.csv", index=False)
-    assert "'vessels' alone gives the label away" in CliRunner().invoke(app, ["train", "in.csv", *map(str, QUICK)]).stderr
+    assert (
+        "'vessels' alone gives the label away" in CliRunner().invoke(app, ["train", "in.csv", *map(str, QUICK)]).stderr
+    )
     with pytest.raises(UserError, match="vessels gave the label away"):
         run("models", "activate", "v1")

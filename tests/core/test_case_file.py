@@ -213,7 +213,7 @@ def test_other_numbers_show_what_a_separator_means(read, count, dose, expected):
     ],
 )
 def test_a_unit_is_read_wherever_it_is_named(read, header, cell, columns, expected):
-    assert known(read(f"age;{header};cad\n50;{cell};1", columns=columns)) == {"age": 50, **expected}
+    assert known(read(f"ca;{header};cad\n2;{cell};1", columns=columns)) == {"vessels": 2, **expected}
 
 
 def test_ucis_categories_counted_from_zero(read):

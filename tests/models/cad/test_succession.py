@@ -33,7 +33,9 @@ def test_the_sites_diagnoses_decide_if_neither_model_can_have_seen_them():
     def compared(later):
         ts = parse_ts(candidate.manifest.created) + later
         rows = zip(features.iterrows(), labels, strict=True)
-        return against_active(candidate, shipped(), [Diagnosis(ts, row.dropna().to_dict(), cad) for (_, row), cad in rows])
+        return against_active(
+            candidate, shipped(), [Diagnosis(ts, row.dropna().to_dict(), cad) for (_, row), cad in rows]
+        )
 
     assert compared(1).first.is_clearly_worse
     assert compared(-1) is None
