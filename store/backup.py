@@ -5,17 +5,29 @@ import sqlite3
 import tempfile
 import zipfile
 import zlib
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from pulseward.core import clock
-from pulseward.core.errors import UserError
+from pulseward.core.errors import Unavailable, UserError
+from pulseward.store import devices, patients, teams, users
+from pulseward.store.carrying_over import carry_over
+from pulseward.store.database import Database
 
 _DATABASES = ("records.db", "series.db")
 """In this order, the copy of the series holds at least all that the copy of the log counts as sent."""
+FORECAST = Path("models/forecast.json")
+"""Where a backup holds the site's own forecast model, whose file may lie anywhere."""
 
 
-def back_up(data_dir: Path, archive: Path) -> None:
+class Restored(NamedTuple):
+    aside: Path | None
+    """The folder into which the earlier contents were moved."""
+    report: list[str]
+
+
+def back_up(data_dir: Path, archive: Path, forecast_model: Path | None = None) -> None:
     if not (data_dir / _DATABASES[0]).is_file():
         raise UserError(f"{data_dir} holds no records; set PULSEWARD_DATA_DIR to the service's data folder")
     if archive.exists():
@@ -31,13 +43,16 @@ def back_up(data_dir: Path, archive: Path) -> None:
                 except sqlite3.Error as error:
                     raise UserError(f"cannot copy {data_dir / name} ({error}); check both disks") from None
                 packed.write(Path(scratch, name), name)
-            for file in data_dir.glob("models/v*/*"):
-                packed.write(file, file.relative_to(data_dir))
+            models = {file.relative_to(data_dir): file for file in data_dir.glob("models/v*/*")}
+            if (forecast := forecast_model or data_dir / FORECAST).is_file():
+                models[FORECAST] = forecast
+            for place, file in models.items():
+                packed.write(file, place)
         draft.rename(archive)
 
 
-def restore(archive: Path, data_dir: Path) -> Path | None:
-    """Nothing is deleted: what the folder held is moved into a folder within it, which is returned."""
+def restore(archive: Path, data_dir: Path) -> Restored:
+    """Nothing is deleted: what the folder held is moved into a folder within it."""
     with tempfile.TemporaryDirectory(dir=data_dir, prefix=".restore-") as scratch:
         try:
             with zipfile.ZipFile(archive) as packed:
@@ -48,7 +63,7 @@ def restore(archive: Path, data_dir: Path) -> Path | None:
                 _verify(Path(scratch, name))
         except (zipfile.BadZipFile, KeyError, EOFError, zlib.error, sqlite3.Error):
             raise UserError(f"{archive} is damaged, or is not from `pulseward backup`; nothing was changed") from None
-        _keep_revoked(Path(scratch, _DATABASES[0]), data_dir / _DATABASES[0])
+        report = _bring_up_to_date(Path(scratch), data_dir / _DATABASES[0])
         present = [path for pattern in ("records.db*", "series.db*", "models") for path in data_dir.glob(pattern)]
         aside = data_dir / f"replaced-{clock.now()}"
         for path in present:
@@ -56,7 +71,7 @@ def restore(archive: Path, data_dir: Path) -> Path | None:
             path.rename(aside / path.name)
         for path in Path(scratch).iterdir():
             shutil.move(path, data_dir / path.name)
-    return aside if present else None
+    return Restored(aside if present else None, report)
 
 
 def _verify(database: Path) -> None:
@@ -67,15 +82,24 @@ def _verify(database: Path) -> None:
             copy.execute("SELECT version_num FROM alembic_version")
 
 
-def _keep_revoked(restored: Path, replaced: Path) -> None:
-    """Records that share a patient with the backup are its later state, and say which tokens still hold."""
+def _bring_up_to_date(unpacked: Path, replaced: Path) -> list[str]:
+    with closing(Database(f"sqlite:///{unpacked / _DATABASES[0]}")) as records:
+        records.migrate()
+        changes = _carried_over(records, replaced, has_series=(unpacked / _DATABASES[1]).exists())
+        with records.reading() as connection:
+            counts = patients.count(connection), len(users.everyone(connection)), len(devices.every(connection))
+            if not teams.to_call(connection, None, 0, about_system=True):
+                changes.append("No physician or admin has a token, so nobody is paged; run `pulseward user token`.")
+    return ["Patients: {}. Users: {}. Devices: {}.".format(*counts), *changes]
+
+
+def _carried_over(records: Database, replaced: Path, *, has_series: bool) -> list[str]:
+    unknown = ["There were no readable later records, so repeat any revocation or erasure made since the backup."]
     if not replaced.exists():
-        return
-    # Their damage may be the very reason for restoring.
-    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(restored)) as records, records:
-        records.execute("ATTACH ? AS later", [str(replaced)])
-        if records.execute("SELECT 1 FROM main.patients JOIN later.patients USING (id)").fetchone():
-            records.execute(
-                "UPDATE main.users SET token_hash = (SELECT token_hash FROM later.users AS u WHERE u.name = users.name)"
-            )
-            records.execute("DELETE FROM main.devices WHERE token_hash NOT IN (SELECT token_hash FROM later.devices)")
+        return unknown
+    try:
+        with closing(Database(f"sqlite:///{replaced}")) as later, later.reading() as old, records.writing() as new:
+            return carry_over(new, old, has_series=has_series)
+    except Unavailable:
+        # Their damage may be the very reason for restoring.
+        return unknown

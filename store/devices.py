@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from pulseward.core.errors import Conflict, UserError, quoted
 from pulseward.core.readings import PATIENT_ID
+from pulseward.store import revocations
 from pulseward.store.tables import devices
 from pulseward.store.users import token_hash
 
@@ -39,6 +40,8 @@ def remove(connection: Connection, name: str) -> str | None:
     """Returns the device's patient, or None if there was no such device."""
     patient: str | None = connection.scalar(select(devices.c.patient).where(devices.c.name == name))
     connection.execute(delete(devices).where(devices.c.name == name))
+    if patient:
+        revocations.note(connection, "device", name)
     return patient
 
 

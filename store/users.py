@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from pulseward.core.errors import Conflict, NotFound, UserError, quoted
 from pulseward.core.roles import Role
+from pulseward.store import revocations
 from pulseward.store.tables import destinations, grants, members, users
 
 NAME = r"\w[\w .@'+-]{0,63}"
@@ -26,8 +27,9 @@ def add(connection: Connection, name: str, role: Role) -> str:
         raise UserError(f"user name {quoted(name)} must be 1 to 64 letters, digits, spaces or . @ ' + _ -")
     if connection.scalar(select(users.c.name).where(users.c.name == name)):
         raise Conflict(f"user {quoted(name)} exists; choose another name, or give them a new token")
-    connection.execute(insert(users).values(name=name, role=role))
-    return renew_token(connection, name)
+    token = _new_token()
+    connection.execute(insert(users).values(name=name, role=role, token_hash=token_hash(token)))
+    return token
 
 
 def get(connection: Connection, name: str) -> User:
@@ -39,13 +41,15 @@ def get(connection: Connection, name: str) -> User:
 
 def renew_token(connection: Connection, name: str) -> str:
     """The token before it stops working."""
-    token = "pw_" + secrets.token_urlsafe(32)
+    token = _new_token()
     _change(connection, name, token_hash=token_hash(token))
+    revocations.note(connection, "user", name)
     return token
 
 
 def revoke_token(connection: Connection, name: str) -> None:
     _change(connection, name, token_hash=None)
+    revocations.note(connection, "user", name)
 
 
 def set_role(connection: Connection, name: str, role: Role) -> None:
@@ -54,7 +58,7 @@ def set_role(connection: Connection, name: str, role: Role) -> None:
 
 def remove(connection: Connection, name: str) -> None:
     """With all that was theirs, so that a later user of this name inherits nothing."""
-    get(connection, name)
+    revoke_token(connection, name)
     for column in (members.c.user, grants.c.user, destinations.c.user, users.c.name):
         connection.execute(delete(column.table).where(column == name))
 
@@ -66,6 +70,10 @@ def everyone(connection: Connection) -> list[User]:
 def with_token(connection: Connection, token: str) -> User | None:
     row = connection.execute(_WITH_TOKEN, {"hash": token_hash(token)}).first()
     return User(row.name, Role(row.role)) if row else None
+
+
+def _new_token() -> str:
+    return "pw_" + secrets.token_urlsafe(32)
 
 
 def _change(connection: Connection, name: str, **values: object) -> None:

@@ -15,9 +15,12 @@ def test_a_backup_of_a_running_service_restores_records_series_and_state(tmp_pat
     with Live(tmp_path, mosquitto) as live:
         live.start().publish(("p/vitals", [{"ts": now() - ago * 1000, "hr": 170} for ago in range(20)]))
         (alert,) = eventually(lambda: live.alerts(kind="tachycardia"))
+        live.post("patients/erased/readings", {"hr": 66})
+        eventually(lambda: live.get("patients/erased/series")["hr"])
         left = live.post("users", {"name": "left", "role": "admin"}).json()["token"]
         live.run("backup", tmp_path / "backup.zip")
         live.run("user", "revoke", "left")
+        assert erase(live, "erased") == 204
         live.publish(("later/vitals", {"hr": 72}))
         eventually(lambda: live.get("patients/later")["latest"])
         assert "another service" in live.run("restore", tmp_path / "backup.zip", check=False).stderr
@@ -28,7 +31,7 @@ def test_a_backup_of_a_running_service_restores_records_series_and_state(tmp_pat
             with zipfile.ZipFile(tmp_path / "junk.zip", "w") as packed:
                 packed.writestr("records.db", junk)
             assert "nothing was changed" in live.run("restore", tmp_path / "junk.zip", check=False).stderr
-        live.run("restore", tmp_path / "backup.zip")
+        assert "Patient erased stays erased." in live.run("restore", tmp_path / "backup.zip").stdout
 
         live.start().publish(("p/vitals", {"spo2": 97}))
         assert [patient["id"] for patient in live.get("patients")["items"]] == ["p"]
@@ -38,6 +41,9 @@ def test_a_backup_of_a_running_service_restores_records_series_and_state(tmp_pat
         assert abs(series["hr_est"][-1] - 170) < 5  # It drifts a little with the time that the restore took.
         assert live.http.get("/api/v1/patients", headers={"Authorization": f"Bearer {left}"}).status_code == 401
         assert list((tmp_path / "data").glob("replaced-*/records.db"))
+        live.post("patients", {"id": "erased"})
+        assert live.get("patients/erased")["latest"] == {}
+        eventually(lambda: live.get("patients/erased/series")["ts"] == [])
 
 
 def test_patient_data_is_kept_until_an_operator_chooses_otherwise(tmp_path, mosquitto):

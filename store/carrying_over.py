@@ -1,0 +1,80 @@
+"""Applies to a restored backup the revocations and erasures that were made after it.
+
+Only a recorded act counts. That the later records lack someone proves nothing: they may have begun empty.
+"""
+
+from collections.abc import Iterator
+
+from sqlalchemy import Connection, delete, func, select, update
+
+from pulseward.store import commands, devices, erasure, patients, revocations, tables, users
+
+
+def carry_over(restored: Connection, later: Connection, *, has_series: bool) -> list[str]:
+    """Returns a sentence for each change, and for each user and device that the backup lacks."""
+    taken = restored.scalar(select(func.max(tables.audit.c.ts))) or 0
+    return [
+        *_users(restored, later, taken),
+        *_devices(restored, later, taken),
+        *_erasures(restored, later, taken, has_series=has_series),
+    ]
+
+
+def _users(restored: Connection, later: Connection, taken: int) -> Iterator[str]:
+    names = [user.name for user in users.everyone(restored)]
+    since = {row.name: row for row in later.execute(select(tables.users))}
+    for name in _revoked_since(restored, later, taken, "user", names):
+        if (now := since.get(name)) is None:
+            users.remove(restored, name)
+            yield f"User {name} stays removed."
+            continue
+        users.revoke_token(restored, name)
+        # With its role, since the name may be another person's by now.
+        change = update(tables.users).values(token_hash=now.token_hash, role=now.role)
+        restored.execute(change.where(tables.users.c.name == name))
+        yield f"User {name} keeps their newer token." if now.token_hash else f"User {name} stays revoked."
+    valid = set(restored.scalars(select(tables.users.c.token_hash)))
+    for name, now in since.items():
+        if name not in names:
+            yield f"User {name} is not in the backup; add them again."
+        elif now.token_hash and now.token_hash not in valid:
+            yield f"User {name} has the backup's token again, in place of the one that was made since."
+
+
+def _devices(restored: Connection, later: Connection, taken: int) -> Iterator[str]:
+    for name in _revoked_since(restored, later, taken, "device", [each.name for each in devices.every(restored)]):
+        devices.remove(restored, name)
+        yield f"Device {name} stays revoked."
+    valid = set(restored.scalars(select(tables.devices.c.token_hash)))
+    for now in later.execute(select(tables.devices)):
+        if now.token_hash not in valid:
+            yield f"Device {now.name} was added after the backup; revoke any login that it has, and add it again."
+
+
+def _erasures(restored: Connection, later: Connection, taken: int, *, has_series: bool) -> Iterator[str]:
+    known = _erased(restored)
+    for patient, until in _erased(later).items():
+        if until <= max(taken, known.get(patient, 0)):
+            continue
+        is_back = patients.exists(restored, patient)
+        erasure.erase(restored, patient)
+        erasure.note_erasure(restored, patient, until)
+        restored.execute(delete(tables.devices).where(tables.devices.c.patient == patient))
+        # The engine erases its state and all the id's series, which in InfluxDB may be the next patient's by now.
+        if is_back and (has_series or not patients.exists(later, patient)):
+            commands.submit(restored, commands.Erase(patient))
+        if is_back:
+            yield f"Patient {patient} stays erased."
+
+
+def _revoked_since(
+    restored: Connection, later: Connection, taken: int, holder: revocations.Holder, names: list[str]
+) -> list[str]:
+    known = revocations.times(restored, holder, names)
+    return [name for name, ts in revocations.times(later, holder, names).items() if ts > max(taken, known.get(name, 0))]
+
+
+def _erased(connection: Connection) -> dict[str, int]:
+    removals = tables.removals.c
+    query = select(removals.patient, func.max(removals.until)).where(~removals.keep_copy).group_by(removals.patient)
+    return dict(connection.execute(query).tuples().all())

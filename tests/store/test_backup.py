@@ -1,0 +1,106 @@
+"""What a restore keeps of the records that it replaces."""
+
+import shutil
+import sqlite3
+from contextlib import closing, contextmanager
+
+import pytest
+from typer.testing import CliRunner
+
+from pulseward.cli.main import app
+from pulseward.store import audit, devices, teams, users
+from pulseward.store.database import Database
+
+
+class Site:
+    def __init__(self, folder):
+        self.data, self.archive = folder / "data", folder / "backup.zip"
+        self.environment = {"PULSEWARD_DATA_DIR": str(self.data)}
+
+    def run(self, *arguments):
+        done = CliRunner().invoke(app, list(map(str, arguments)), env=self.environment, catch_exceptions=False)
+        return done.stdout.strip()
+
+    def sql(self, script):
+        with closing(sqlite3.connect(self.data / "records.db")) as records:
+            records.executescript(script)
+
+    def hear(self, patient):
+        self.sql(f"INSERT INTO patients VALUES ('{patient}', 0, 0, x'', 0, 0, x'', x'', 0)")
+
+    @contextmanager
+    def records(self):
+        with closing(Database(f"sqlite:///{self.data}/records.db")) as database, database.writing() as connection:
+            yield connection
+
+    def working(self, tokens):
+        with self.records() as c:
+            return {name for name, token in tokens.items() if users.with_token(c, token) or devices.patient_of(c, token)}
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path)
+    site.tokens = {name: site.run("user", "add", name, "--role", "physician") for name in ("ann", "bo", "o'néil")}
+    site.hear("bed-7")
+    site.tokens["patch"] = site.run("device", "add", "bed-7", "--name", "patch")
+    site.run("backup", site.archive)
+    return site
+
+
+def test_records_that_began_empty_revoke_nothing(site):
+    shutil.rmtree(site.data)
+    site.run("user", "add", "ann", "--role", "admin")
+    site.run("user", "add", "stopgap", "--role", "admin")
+    site.hear("bed-7")
+    said = site.run("restore", site.archive)
+    assert site.working(site.tokens) == site.tokens.keys()
+    with site.records() as connection:
+        assert teams.on_call(connection, "bed-7", 0)[1] == {"ann", "bo", "o'néil"}
+    assert "Patients: 1. Users: 3. Devices: 1." in said
+    assert "User ann has the backup's token again" in said
+    assert "User stopgap is not in the backup" in said
+
+
+@pytest.mark.parametrize("lost", ["audit", "marks"], ids=["audit trail trimmed", "records of the first release"])
+def test_revocations_hold_through_any_number_of_restores(site, lost):
+    site.tokens["newer"] = site.run("user", "token", "ann")
+    site.run("user", "revoke", "bo")
+    site.run("device", "revoke", "patch")
+    with site.records() as connection:
+        users.remove(connection, "o'néil")
+        audit.record(connection, audit.Entry(2**41, "ann", r'DELETE "/api/v1/users/on\xe9il"', None, 204))
+    site.sql(f"DELETE FROM {lost}")
+    for _ in range(2):
+        said = site.run("restore", site.archive)
+        assert site.working(site.tokens) == {"newer"}
+        for words in ("ann keeps their newer", "bo stays revoked", "o'néil stays removed", "patch stays revoked"):
+            assert words in said
+
+
+def test_an_older_state_does_not_undo_what_a_newer_backup_holds(site, tmp_path):
+    site.tokens |= {"newer": site.run("user", "token", "ann"), "cy": site.run("user", "add", "cy", "--role", "admin")}
+    site.run("backup", tmp_path / "newer.zip")
+    shutil.rmtree(site.data)
+    site.run("restore", site.archive)
+    site.run("restore", tmp_path / "newer.zip")
+    assert site.working(site.tokens) == site.tokens.keys() - {"ann"}
+
+
+def test_damaged_records_are_replaced_with_a_warning(site):
+    (site.data / "records.db").write_bytes(b"junk" * 999)
+    assert "repeat any revocation or erasure" in site.run("restore", site.archive)
+    assert site.working(site.tokens) == site.tokens.keys()
+
+
+def test_the_forecast_model_comes_back_and_replaces_no_other(site, tmp_path):
+    model = tmp_path / "forecast.json"
+    model.write_text("trained")
+    site.environment["PULSEWARD_FORECAST_MODEL"] = str(model)
+    site.run("backup", tmp_path / "with.zip")
+    model.unlink()
+    site.run("restore", tmp_path / "with.zip")
+    assert model.read_text() == "trained"
+    model.write_text("trained again")
+    assert "set PULSEWARD_FORECAST_MODEL" in site.run("restore", tmp_path / "with.zip")
+    assert (model.read_text(), (site.data / "models/forecast.json").read_text()) == ("trained again", "trained")
