@@ -89,7 +89,7 @@ def running(settings: Settings, *, lasting: bool = True, api_only: bool = False)
             troubles=lambda: _said(
                 [
                     *(trouble for worker in workers for trouble in worker.troubles()),
-                    *(active.problem, forecast_problem, courier.problem),
+                    *(active.problem, forecast_problem, courier.problem, call_list.problem),
                     *(each.problem for each in heartbeats),
                 ]
             ),

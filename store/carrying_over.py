@@ -69,9 +69,14 @@ def _erasures(restored: Connection, later: Connection, taken: int, *, has_series
 
 def _revoked_since(
     restored: Connection, later: Connection, taken: int, holder: revocations.Holder, names: list[str]
-) -> list[str]:
+) -> Iterator[str]:
     known = revocations.times(restored, holder, names)
-    return [name for name, ts in revocations.times(later, holder, names).items() if ts > max(taken, known.get(name, 0))]
+    for name, ts in revocations.times(later, holder, names).items():
+        if ts > max(taken, known.get(name, 0)):
+            if name in names:
+                yield name
+            # With its true time, and for strangers too, since another backup may be restored over this one.
+            revocations.note(restored, holder, name, ts)
 
 
 def _erased(connection: Connection) -> dict[str, int]:

@@ -17,12 +17,12 @@ _AUDITED = {
 }
 
 
-def note(connection: Connection, holder: Holder, name: str) -> None:
-    marks.put(connection, f"revoked.{holder}.{name}", [name, clock.now()])
+def note(connection: Connection, holder: Holder, name: str, ts: int | None = None) -> None:
+    marks.put(connection, f"revoked.{holder}.{name}", [name, ts or clock.now()])
 
 
 def times(connection: Connection, holder: Holder, names: list[str]) -> dict[str, int]:
-    """Of those among `names` whose token was ever revoked or replaced."""
+    """By name, for all whose token was ever revoked or replaced. `names` are those that an audited path may stand for."""
     # The first release noted it only in the audit trail, which escapes a path, and which a site may trim.
     spelled = {ascii(name).replace("'", "").strip('"'): name for name in names} | {name: name for name in names}
     found = marks.starting(connection, f"revoked.{holder}.")
@@ -30,6 +30,6 @@ def times(connection: Connection, holder: Holder, names: list[str]) -> dict[str,
     succeeded = or_(audit.c.status.is_(None), audit.c.status < 300)
     for ts, action in connection.execute(select(audit.c.ts, audit.c.action).where(about, succeeded)):
         if match := re.fullmatch(_AUDITED[holder], action.replace('"', "")):
-            found.append([spelled.get(next(filter(None, match.groups()))), ts])
-    newest = dict(sorted(found, key=lambda pair: pair[1]))
-    return {name: newest[name] for name in names if name in newest}
+            name = next(filter(None, match.groups()))
+            found.append([spelled.get(name, name), ts])
+    return dict(sorted(found, key=lambda pair: pair[1]))
