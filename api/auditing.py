@@ -1,6 +1,5 @@
 """Writes each change, and each read of patient data, to the audit trail before it is answered."""
 
-import logging
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,12 +7,10 @@ import msgspec
 from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from pulseward.api.audit_queue import AuditQueue
 from pulseward.api.context import Context
 from pulseward.core import clock
-from pulseward.core.errors import Unavailable
 from pulseward.store import audit
-
-log = logging.getLogger(__name__)
 
 _SAME_READ = 5 * clock.MINUTE
 """A page that polls is reading the same thing, and is noted once in this time."""
@@ -29,7 +26,7 @@ def note_shown(request: Request, patients: Iterable[str | None]) -> None:
 
 class Auditing:
     def __init__(self, app: ASGIApp, context: Context) -> None:
-        self._app, self._context = app, context
+        self._app, self._queue = app, AuditQueue(context)
         self._noted: set[tuple[object, ...]] = set()
         self._period = 0
 
@@ -66,9 +63,4 @@ class Auditing:
             detail = msgspec.json.encode(sorted(read[3] for read in reads)).decode() if state.get("shown") else None
         else:
             return
-        entry = audit.Entry(now, state["user"], action, state.get("patient"), status, detail)
-        try:
-            await self._context.write(lambda connection: audit.record(connection, entry))
-        except Unavailable:
-            # A full disk must not also keep physicians from their patients.
-            log.error("The audit trail could not take: %s by %s.", scope["route"].name, entry.user)
+        await self._queue.put(audit.Entry(now, state["user"], action, state.get("patient"), status, detail))

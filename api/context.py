@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Request
-from fastapi.concurrency import run_in_threadpool
 from prometheus_client import CollectorRegistry
 from sqlalchemy import Connection
 
+from pulseward.api.lanes import Lane
 from pulseward.models.cad.model import RiskModel
 from pulseward.models.forecast.model import ForecastModel
 from pulseward.store import commands
@@ -64,6 +64,12 @@ class Context:
     forecast_model: ForecastModel
     public_url: str
     bell: Bell = field(default_factory=Bell)
+    history: Lane = field(default_factory=lambda: Lane("reads of history", 6))
+    """For whatever asks the series store for some thousands of rows at most."""
+    long_history: Lane = field(default_factory=lambda: Lane("long reads of history", 2))
+    """For the rest. One may take 150 MB."""
+    _reads: Lane = field(default_factory=lambda: Lane("reads", 40))
+    _writes: Lane = field(default_factory=lambda: Lane("changes", 16))
 
     async def read(self, query: Callable[[Connection], T]) -> T:
         """Run a query without holding up the other requests."""
@@ -72,14 +78,14 @@ class Context:
             with self.database.reading() as connection:
                 return query(connection)
 
-        return await run_in_threadpool(run)
+        return await self._reads.run(run)
 
     async def write(self, change: Callable[[Connection], T]) -> T:
         def run() -> T:
             with self.database.writing() as connection:
                 return change(connection)
 
-        return await run_in_threadpool(run)
+        return await self._writes.run(run)
 
     async def command(self, command: commands.Command | Callable[[Connection], commands.Command]) -> None:
         """Hand a command to the engine, and return once its effect is committed.

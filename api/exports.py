@@ -3,12 +3,10 @@
 import csv
 import io
 import math
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import AsyncIterator, Iterator
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from pulseward.api.access import TheirPatient
@@ -39,8 +37,14 @@ async def export_series(
     """A readings file, with estimates and scores in columns of their own. By default, all that is stored."""
     parts = as_csv(context.series, patient.id, start or clock.EARLIEST, (end or clock.LATEST) + 1)
     # The first part is fetched now, while a store that is away can still be reported as such.
-    first = await run_in_threadpool(next, parts)
-    return _Csv(chain([first], parts), headers={"Content-Disposition": f'attachment; filename="{patient.id}.csv"'})
+    first: str | None = await context.history.run(next, parts, None)
+
+    async def all_parts(part: str | None) -> AsyncIterator[str]:
+        while part is not None:
+            yield part
+            part = await context.history.run(next, parts, None)
+
+    return _Csv(all_parts(first), headers={"Content-Disposition": f'attachment; filename="{patient.id}.csv"'})
 
 
 def as_csv(series: Series, patient: str, start: int, end: int) -> Iterator[str]:

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Path, Query, Request
-from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import Connection
 
 from pulseward.alerts.alert import SYSTEM
@@ -108,7 +107,7 @@ async def search_observations(
 ) -> Resource:
     """Measured vitals, oldest first. Estimates are never among them."""
     count, kinds, period = min(count, _LARGEST_PAGE), kinds_of(code), period_of(date)
-    found = await run_in_threadpool(observations, context.series, patient.id, kinds, period, count + 1, cursor)
+    found = await context.history.run(observations, context.series, patient.id, kinds, period, count + 1, cursor)
     following = found[count][0] if len(found) > count else None
     return _bundle(request, context, "Observation", [resource for _, resource in found[:count]], following)
 
@@ -118,7 +117,7 @@ async def read_observation(request: Request, context: Ctx, user: Anyone, wanted:
     if parts := re.fullmatch(f"({'|'.join(KINDS)})-([0-9]{{12,13}})-(.+)", wanted):
         patient, ts = await _with_key(request, context, user, parts[3]), int(parts[2])
         period = (ts, min(ts + 1, clock.LATEST))
-        if found := await run_in_threadpool(observations, context.series, patient.id, [parts[1]], period, 1):
+        if found := await context.history.run(observations, context.series, patient.id, [parts[1]], period, 1):
             return found[0][1]
     raise NotFound(f"there is no Observation '{wanted}' among yours")
 

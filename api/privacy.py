@@ -8,7 +8,6 @@ from typing import IO
 
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from sqlalchemy import Connection
 
@@ -37,20 +36,23 @@ async def export_patient(context: Ctx, admin: Admin, patient: TheirPatient) -> _
     """Their details and record, diagnosis, series, retracted values, alerts with their timelines, and audit trail."""
     shown = await get_patient(context, patient)
 
-    def pack(connection: Connection) -> IO[bytes]:
+    def records(connection: Connection) -> dict[str, object]:
         listed = alerts.page(connection, admin, None, _ALL, patient=patient.id)
         timelines = [{"alert": each.alert, "timeline": _timeline(connection, each.alert.id)} for each in listed]
         trail = [entry._asdict() for _, entry in audit.page(connection, None, _ALL, None, patient.id)]
+        return {
+            "outcomes.json": [each for each in patients.all_outcomes(connection) if each.patient == patient.id],
+            "alerts.json": timelines,
+            # A list that was read names other patients too.
+            "audit.json": [entry if entry["patient"] else entry | {"detail": None} for entry in trail],
+        }
+
+    def pack(documents: dict[str, object]) -> IO[bytes]:
         file = TemporaryFile()  # noqa: SIM115 (closed once it is sent)
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.writestr("patient.json", shown.model_dump_json(indent=1))
-            outcomes = [each for each in patients.all_outcomes(connection) if each.patient == patient.id]
-            archive.writestr("outcomes.json", msgspec.json.encode(outcomes))
-            archive.writestr("alerts.json", msgspec.json.encode(timelines))
-            # A list that was read names other patients too.
-            archive.writestr(
-                "audit.json", msgspec.json.encode([e if e["patient"] else e | {"detail": None} for e in trail])
-            )
+            for name, document in documents.items():
+                archive.writestr(name, msgspec.json.encode(document))
             with archive.open("series.csv", "w", force_zip64=True) as series:
                 for text in as_csv(context.series, patient.id, clock.EARLIEST, clock.LATEST):
                     series.write(text.encode())
@@ -59,7 +61,7 @@ async def export_patient(context: Ctx, admin: Admin, patient: TheirPatient) -> _
         return file
 
     headers = {"Content-Disposition": f'attachment; filename="{patient.id}.zip"'}
-    return _Zip(_chunks(await context.read(pack)), headers=headers)
+    return _Zip(_chunks(await context.long_history.run(pack, await context.read(records))), headers=headers)
 
 
 @router.delete("/patients/{id}", status_code=204, responses={202: {"description": _PENDING}})
@@ -71,11 +73,11 @@ async def erase_patient(request: Request, response: Response, context: Ctx, admi
             raise Conflict("discharge the patient first")
     except NotFound:
         # Restored records do not list a patient who came after the backup, but InfluxDB still has them.
-        if not await run_in_threadpool(_has_series, context.series, patient):
+        if not await context.history.run(_has_series, context.series, patient):
             raise
     if device := await context.read(lambda connection: erasure.device_of(connection, patient)):
         raise Conflict(f"device '{device}' could enrol the patient again; `pulseward device revoke` it first")
-    await run_in_threadpool(context.series.check_deletion)
+    await context.history.run(context.series.check_deletion)
     await context.command(commands.Erase(patient))
     entry = await context.read(log.newest)
     if not await context.comes_true(lambda connection: not log.count_unsent(connection, entry, patient)):

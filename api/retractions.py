@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request
-from fastapi.concurrency import run_in_threadpool
 from msgspec.structs import replace
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
@@ -66,18 +65,18 @@ async def retract(
     if period.start > period.end:
         raise UserError("`from` is after `to`")
     standing = await _settled(context, patient.id)
-    vitals = await run_in_threadpool(read_period, series, "vitals", patient.id, *ends)
+    vitals = await context.long_history.run(read_period, series, "vitals", patient.id, *ends)
     # A fast clock's readings lie ahead, and can be retracted all the same.
     if period.start > clock.now() and not len(vitals):
         raise UserError("`from` is in the future; only readings that have come can be retracted")
-    past = await run_in_threadpool(read_past, series, patient.id, ends)
+    past = await context.long_history.run(read_past, series, patient.id, ends)
     command = commands.Retract(patient.id, *ends, period.reason, user.name, past.pack(), vitals.pack())
     if dry_run:
         theirs = await context.read(lambda c: alerts.page(c, user, None, _ALL, patient=patient.id))
         setup = await context.read(admissions.policy), patient.admission.monitoring
-        changed = await run_in_threadpool(alerts_changed_by, command, [a.alert for a in theirs], *setup, clock.now())
+        changed = await context.long_history.run(alerts_changed_by, command, [a.alert for a in theirs], *setup, clock.now())
         return Extent(readings=len(vitals), alerts=len(changed))
-    command.scores = (await run_in_threadpool(read_period, series, "scores", patient.id, *ends)).pack()
+    command.scores = (await context.long_history.run(read_period, series, "scores", patient.id, *ends)).pack()
     await _carry_out(context, command, standing)
     return await as_changed(context, user, patient.id)
 
@@ -105,11 +104,11 @@ async def undo_retraction(
     ends = undone.since, undone.until
     overlapping = [each for each in standing if each.since <= undone.until and undone.since <= each.until]
     taken = await context.read(lambda c: {each.id: retractions.taken_by(c, each.id) for each in overlapping})
-    vitals = await run_in_threadpool(_vitals_of, context.series, overlapping, taken)
+    vitals = await context.long_history.run(_vitals_of, context.series, overlapping, taken)
     theirs = await context.read(lambda c: alerts.page(c, user, None, _ALL, patient=patient.id))
     command = commands.Restore(
         *(patient.id, undone.id, *ends, user.name),
-        past=(await run_in_threadpool(read_past, context.series, patient.id)).pack(),
+        past=(await context.long_history.run(read_past, context.series, patient.id)).pack(),
         vitals=vitals.pop(undone.id).pack(),
         scores=taken[undone.id].scores,
         alerts=_to_stand_again(undone, taken[undone.id], [each.alert for each in theirs]),
@@ -121,7 +120,7 @@ async def undo_retraction(
 
 async def _settled(context: Context, patient: str) -> list[Retraction]:
     """The patient's retractions, once the series hold all that has been committed."""
-    await run_in_threadpool(context.series.check_deletion)
+    await context.history.run(context.series.check_deletion)
     standing = await context.read(lambda connection: retractions.listed(connection, patient))
     entry = await context.read(log.newest)
     if entry and not await context.comes_true(lambda connection: not log.count_unsent(connection, entry, patient)):
