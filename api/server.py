@@ -31,7 +31,7 @@ from pulseward.ingest.outages import Cause
 from pulseward.ingest.roll_call import RollCall
 from pulseward.ingest.service import Shared
 from pulseward.ingest.watchdog import Watchdog
-from pulseward.ingest.worker import SoleWorker, Worker, on_thread
+from pulseward.ingest.worker import STARTING, SoleWorker, Worker, on_thread
 from pulseward.models.cad.shelf import Shelf
 from pulseward.models.forecast.model import ForecastModel, shipped_forecast
 from pulseward.store import marks
@@ -53,9 +53,12 @@ class Running:
             raise RuntimeError("a part of the service stopped by itself")
 
     def wait_until_ready(self, seconds: float = 120) -> None:
+        """The seconds count from when the engine has started, since a slow machine may compile it for many minutes."""
         deadline = time.monotonic() + seconds
         while blockers := self.context.blockers():
-            if time.monotonic() > deadline or "cannot reach" in blockers[0]:
+            if blockers[0] == STARTING:
+                deadline = time.monotonic() + seconds
+            elif time.monotonic() > deadline or "cannot reach" in blockers[0]:
                 raise UserError(blockers[0])
             self.wait(0.01)
 

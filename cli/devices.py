@@ -9,20 +9,28 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pulseward.cli.users import transaction
+from pulseward.core.errors import NotFound, quoted
 
 if TYPE_CHECKING:
     from pulseward.ingest.device_register import DeviceRegister
+    from pulseward.store.database import Database
 
 app = typer.Typer(help="Manage the logins of devices.", no_args_is_help=True)
 
 
 @app.command()
 def add(
-    patient: str, name: Annotated[str | None, typer.Option(help="Its user name at the broker. Default: random.")] = None
+    patient: str,
+    name: Annotated[str | None, typer.Option(help="Its user name at the broker. Default: random.")] = None,
+    new_patient: Annotated[
+        bool, typer.Option("--new-patient", help="The patient is not enrolled; the first reading will do that.")
+    ] = False,
 ) -> None:
     """Let a device send for one patient, and print its secret, which cannot be shown again."""
     name = f"device-{secrets.token_hex(4)}" if name is None else name
     with _register() as register:
+        if not new_patient:
+            _check_enrolled(register.database, patient)
         secret = register.add(name, patient)
     uses = "MQTT password and its Bearer token" if register.logins else "Bearer token"
     print(f"Added {name} for patient {patient}. This is its {uses}:", file=sys.stderr)
@@ -44,6 +52,17 @@ def list_devices() -> None:
     with transaction() as connection:
         for device in devices.every(connection):
             print(f"{device.name}\t{device.patient}")
+
+
+def _check_enrolled(database: "Database", patient: str) -> None:
+    """Under a mistyped id, the readings would enrol a patient with no name, bed or team."""
+    from pulseward.store import patients
+
+    with database.reading() as connection:
+        if not patients.exists(connection, patient):
+            raise NotFound(
+                f"there is no patient {quoted(patient)}; correct the id, enrol them first, or give --new-patient"
+            )
 
 
 @contextmanager

@@ -31,6 +31,7 @@ RUN pulseward demo --port 0 --duration 10 > /dev/null
 ENV PULSEWARD_DATA_DIR=/data PULSEWARD_HTTP_HOST=0.0.0.0
 VOLUME /data
 EXPOSE 8000
-HEALTHCHECK --interval=15s --timeout=10s --start-period=120s CMD ["python", "/opt/health_check.py"]
+# On a processor unlike the builder's it compiles again. The first check that passes ends the start period.
+HEALTHCHECK --interval=15s --timeout=10s --start-period=15m CMD ["python", "/opt/health_check.py"]
 ENTRYPOINT ["pulseward"]
 CMD ["serve"]

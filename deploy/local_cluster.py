@@ -79,7 +79,7 @@ class PostgreSQL(Server):
         """A new database; returns its URL."""
         command = [str(programs() / "createdb"), "-h", "127.0.0.1", "-p", str(self.port), "-U", "pulseward", name]
         subprocess.run(command, check=True)
-        return f"postgresql+psycopg://pulseward@127.0.0.1:{self.port}/{name}"
+        return f"postgresql://pulseward@127.0.0.1:{self.port}/{name}"
 
     def command(self) -> list[str]:
         if not (self.folder / "data").exists():

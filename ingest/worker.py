@@ -15,6 +15,8 @@ from pulseward.ingest.service import Service, Shared
 from pulseward.ingest.watchdog import Watched
 from pulseward.store.series import Series
 
+STARTING = "the engine is starting"
+
 
 class Worker(Watched, Protocol):
     def run(self, stop: Event) -> None: ...
@@ -38,7 +40,7 @@ class SoleWorker:
 
     def causes(self) -> Causes:
         if self._parts is None:
-            return {Cause.STALLED: "the engine is starting"}
+            return {Cause.STALLED: STARTING}
         service, _ = self._parts
         refusals = service.refusal_share.tally.problem
         return {**service.causes(), Cause.REFUSALS: refusals, Cause.DROPS: self._losses.dropping}

@@ -24,7 +24,7 @@ class Database:
     def __init__(self, url: str) -> None:
         try:
             self._engine = sql.create_engine(
-                url,
+                _with_driver(sql.make_url(url)),
                 hide_parameters=True,
                 pool_size=20,
                 max_overflow=200,
@@ -82,6 +82,11 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def _with_driver(url: sql.URL) -> sql.URL:
+    """Hosting services give either name. SQLAlchemy knows one, and before 2.1 takes it for a driver that we lack."""
+    return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgresql", "postgres") else url
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -136,7 +136,7 @@ def arrives(live, patient, hr):
 
 
 def test_a_device_sends_until_it_is_revoked(live, connect):
-    secret = live.run("device", "add", "bed-1", "--name", "patch-1").stdout.strip()
+    secret = live.run("device", "add", "bed-1", "--name", "patch-1", "--new-patient").stdout.strip()
     device = connect("patch-1", secret)
     device.send("bed-1", hr=72)
     arrives(live, "bed-1", 72)
@@ -259,7 +259,7 @@ def test_no_command_takes_the_services_login_and_with_it_its_queue(live, tmp_pat
     assert "is the service's" in run("replay", tmp_path / "day.csv").stderr
     assert "is the service's" in run("simulate", "--duration", "1").stderr
     assert "is the service's" in run("device", "add", "bed-3", MQTT_ADMIN_URL=own).stderr
-    secret = live.run("device", "add", "replayed", "--name", "player").stdout.strip()
+    secret = live.run("device", "add", "replayed", "--name", "player", "--new-patient").stdout.strip()
     run("replay", tmp_path / "day.csv", MQTT_PUBLISH_URL=re.sub("//.*@", f"//player:{secret}@", own))
     eventually(lambda: live.get("patients/replayed")["latest"]["hr"]["value"] == 61)
 

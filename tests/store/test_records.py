@@ -254,3 +254,10 @@ def test_erasure_takes_one_patient_and_leaves_the_trail_without_what_was_sent(da
         erasure.erase(connection, "a")
         assert (patients.all_ids(connection, 0), len(alerts.page(connection, ADMIN, None, 9))) == ({"b"}, 1)
         assert [entry.detail for _, entry in audit.page(connection, None, 9, None, "a")] == [None]
+
+
+@pytest.mark.parametrize("scheme", ["postgresql", "postgres", "postgresql+psycopg"])
+def test_each_usual_spelling_of_a_postgresql_url_reaches_the_driver(scheme, tmp_path):
+    database = Database(f"{scheme}:///records?host={tmp_path}")
+    with pytest.raises(UserError, match=r"cannot use the database postgresql\+psycopg"):
+        database.migrate()
