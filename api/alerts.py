@@ -18,11 +18,12 @@ from pulseward.api.access import Anyone, Clinician, TheirAlert, Token
 from pulseward.api.auditing import note_shown
 from pulseward.api.care import Muting
 from pulseward.api.context import Context, Ctx
-from pulseward.api.shapes import Body, Limit, Note, Page, Position, Time, page_of
+from pulseward.api.shapes import Body, Instant, Limit, Line, Note, Page, Time, page_of
 from pulseward.core import clock
-from pulseward.core.errors import Conflict, Unavailable
+from pulseward.core.errors import Conflict, Unavailable, UserError
 from pulseward.core.readings import PATIENT_ID
-from pulseward.store import alerts, commands, outbox, users
+from pulseward.core.roles import Role
+from pulseward.store import alerts, commands, outbox, teams, users
 from pulseward.store.users import User
 
 router = APIRouter(tags=["alerts"])
@@ -121,16 +122,24 @@ async def list_alerts(
     in_inbox: Annotated[bool | None, Query(alias="open", description="Active or unacknowledged.")] = None,
     kind: Annotated[str | None, Query(pattern=r"^\w*$")] = None,
     priority: Priority | None = None,
-    cursor: Position = None,
+    start: Annotated[Instant | None, Query(alias="from", description="Not cleared before this time.")] = None,
+    end: Annotated[Instant | None, Query(alias="to", description="With its onset at or before this time.")] = None,
+    team: Annotated[Line, Query(description="The patient's present team.")] = "",
+    true_alarm: Annotated[bool | None, Query(description="The verdict. An alert without one matches neither.")] = None,
+    cursor: Annotated[str, Query(pattern=f"^({alerts.CURSOR})?$", description="`next` from the page before.")] = "",
     limit: Limit = 100,
 ) -> Page[Alert]:
-    """Newest first. An alert that cleared before anyone saw it is still `open`."""
-    wanted = {"patient": patient or None, "kind": kind or None, "priority": priority}
-    flags = {"active": active, "acknowledged": acknowledged, "open": in_inbox}
+    """Latest `onset_ts` first. An alert that cleared before anyone saw it is still `open`."""
+    if start and end and start > end:
+        raise UserError("`from` is after `to`")
+    wanted = {"patient": patient or None, "kind": kind or None, "priority": priority, "team": team or None}
+    flags = {"active": active, "acknowledged": acknowledged, "open": in_inbox, "true_alarm": true_alarm}
 
     def read(connection: Connection) -> Page[Alert]:
-        found = alerts.page(connection, user, cursor, limit + 1, **wanted, **flags)
-        rows = [(each.position, fields) for each, fields in zip(found, _shown(connection, found), strict=True)]
+        if user.role is not Role.VIEWER:  # Who may not know the teams.
+            teams.check(connection, team or None)
+        found = alerts.page(connection, user, cursor, limit + 1, (start, end), **wanted, **flags)
+        rows = [(each.cursor, fields) for each, fields in zip(found, _shown(connection, found), strict=True)]
         return page_of(rows, limit, Alert.model_validate)
 
     page = await context.read(read)

@@ -31,11 +31,12 @@ from pulseward.api.access import signed_in
 from pulseward.api.auditing import Auditing
 from pulseward.api.context import Context
 from pulseward.api.guard import Guard
+from pulseward.api.parameters import only_known_parameters
 
 _PAGE = Path(__file__).parent / "page"
 _FOR_USERS = (
     *(patients, series, exports, care, retractions, risk, models, alerts),
-    *(people, administration, privacy, fhir, research),
+    *(people, administration, privacy, research),
 )
 _PROBLEM = {
     "description": "A problem",
@@ -59,10 +60,13 @@ def create_app(context: Context) -> FastAPI:
     app.add_middleware(Guard)
     problems.explain_errors(app)
     fhir_outcomes.restate_problems(app)
+    strict = Depends(only_known_parameters)
     for routes in _FOR_USERS:
-        app.include_router(routes.router, prefix="/api/v1", dependencies=[Depends(signed_in)])
+        app.include_router(routes.router, prefix="/api/v1", dependencies=[Depends(signed_in), strict])
+    # FHIR has a server pass over a parameter that it does not know.
+    app.include_router(fhir.router, prefix="/api/v1", dependencies=[Depends(signed_in)])
     # It checks the token itself, which may be a device's.
-    app.include_router(intake.router, prefix="/api/v1")
+    app.include_router(intake.router, prefix="/api/v1", dependencies=[strict])
     app.include_router(operations.public)
     app.mount("/page", StaticFiles(directory=_PAGE, follow_symlink=True))
 

@@ -145,14 +145,14 @@ async def search_flags(
     patient: Named,
     status: Literal["active", "inactive"] | None = None,
     count: Count = 100,
-    cursor: Annotated[int | None, Query(alias="_cursor", ge=0, lt=2**63)] = None,
+    cursor: Annotated[str, Query(alias="_cursor", pattern=f"^({alerts.CURSOR})?$")] = "",
 ) -> Resource:
-    """Alerts, newest first. One about Pulseward itself has no subject, and so is no Flag."""
+    """Alerts, latest onset first. One about Pulseward itself has no subject, and so is no Flag."""
     count, whose, active = min(count, _LARGEST_PAGE), patient.id if patient else None, status and status == "active"
     found = await context.read(lambda c: alerts.page(c, user, cursor, count + 1, patient=whose, active=active))
     shown = [each.alert for each in found[:count] if each.alert.patient != SYSTEM]
     note_shown(request, [whose, *(alert.patient for alert in shown)])
-    following = str(found[count - 1].position) if len(found) > count else None
+    following = found[count - 1].cursor if len(found) > count else None
     return _bundle(request, context, "Flag", [flag(alert) for alert in shown], following)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or_, select
+from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or_, select, tuple_
 
 from pulseward.alerts.alert import SYSTEM, Alert, AlertEvent, Change, Priority
 from pulseward.alerts.paging import Mute
@@ -16,6 +16,7 @@ from pulseward.store.users import User
 
 _SEARCHABLE = set(alerts.c.keys()) - {"position", "alert"}
 _SAVED_AT_ONCE = 1000
+CURSOR = "[0-9]{1,15}-[0-9]{1,18}"
 
 
 class Listed(NamedTuple):
@@ -23,6 +24,10 @@ class Listed(NamedTuple):
     alert: Alert
     patient_name: str | None
     bed: str | None
+
+    @property
+    def cursor(self) -> str:
+        return f"{self.alert.onset_ts}-{self.position}"
 
 
 class Happened(NamedTuple):
@@ -77,14 +82,28 @@ def timeline(connection: Connection, alert_id: str) -> list[Happened]:
     return _happened(connection, alert_events.c.alert_id == alert_id)
 
 
-def page(connection: Connection, user: User, before: int | None, limit: int, **equal: object) -> list[Listed]:
-    """Newest first; `equal` filters on the columns that it gives a value."""
+def page(
+    connection: Connection,
+    user: User,
+    after: str | None,
+    limit: int,
+    period: tuple[int | None, int | None] = (None, None),
+    **equal: object,
+) -> list[Listed]:
+    """Latest onset first, of those that were active within `period`. `equal` filters on what it gives a value."""
+    columns = dict(alerts.c.items()) | {"team": admissions.c.team, "true_alarm": alerts.c.alert["true_alarm"].as_boolean()}
     query = _with_patient(select(alerts.c.position, alerts.c.alert), alerts.c.patient)
     query = query.where(teams.visible_to(user, alerts.c.patient))
-    query = query.where(*(alerts.c[name] == value for name, value in equal.items() if value is not None))
-    if before is not None:
-        query = query.where(alerts.c.position < before)
-    rows = connection.execute(query.order_by(alerts.c.position.desc()).limit(limit))
+    query = query.where(*(columns[name] == value for name, value in equal.items() if value is not None))
+    start, end = period
+    if start is not None:
+        query = query.where(or_(alerts.c.cleared_ts.is_(None), alerts.c.cleared_ts >= start))
+    if end is not None:
+        query = query.where(alerts.c.onset_ts <= end)
+    order = alerts.c.onset_ts, alerts.c.position
+    if after:
+        query = query.where(tuple_(*order) < tuple(map(int, after.split("-"))))
+    rows = connection.execute(query.order_by(*(column.desc() for column in order)).limit(limit))
     return [Listed(position, _alert(alert), name, bed) for position, alert, name, bed in rows]
 
 

@@ -20,6 +20,13 @@ users = Table(
     Column("role", Text, nullable=False),
     Column("token_hash", Text, unique=True),
 )
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("ticket_hash", Text, primary_key=True),
+    Column("token_hash", Text, nullable=False),
+    Column("until", BigInteger, nullable=False),
+)
 patients = Table(
     "patients",
     metadata,
@@ -70,13 +77,14 @@ alerts = Table(
     Column("onset_ts", BigInteger, nullable=False),
     Column("cleared_ts", BigInteger),
     Column("alert", JSON, nullable=False),
-    Index("alerts_of_patient", "patient", "position"),
+    Index("alerts_of_patient", "patient", "onset_ts", "position"),
     Index("open_alerts_of_patient", "patient", "open"),
-    Index("open_alerts", "open", "position"),
-    Index("alerts_by_kind", "kind", "position"),
-    Index("alerts_by_priority", "priority", "position"),
-    Index("alerts_by_activity", "active", "position"),
-    Index("alerts_by_acknowledgement", "acknowledged", "position"),
+    Index("open_alerts", "open", "onset_ts", "position"),
+    Index("alerts_by_kind", "kind", "onset_ts", "position"),
+    Index("alerts_by_priority", "priority", "onset_ts", "position"),
+    Index("alerts_by_activity", "active", "onset_ts", "position"),
+    Index("alerts_by_acknowledgement", "acknowledged", "onset_ts", "position"),
+    Index("alerts_by_onset", "onset_ts", "position"),
 )
 alert_events = Table(
     "alert_events",

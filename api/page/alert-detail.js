@@ -43,7 +43,7 @@ export function alertDetail(id) {
 
   async function load() {
     try {
-      const [alert, steps, deliveries] = await Promise.all([get(path), list(`${path}/timeline`), list(`${path}/deliveries`)]);
+      const [alert, steps, deliveries] = await Promise.all([get(path), get(`${path}/timeline`), get(`${path}/deliveries`)]);
       const [patient, open] = alert.patient
         ? await Promise.all([get(`patients/${alert.patient}`), list("alerts", { patient: alert.patient, open: true })])
         : [null, { items: [] }];

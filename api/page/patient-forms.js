@@ -1,6 +1,6 @@
 // Everything that a physician can change about a patient.
 
-import { download, list, send } from "./api.js";
+import { download, get, send } from "./api.js";
 import { act, ask, minutesField, timeField, toast } from "./forms.js";
 import { highBeside } from "./parts.js";
 import { session } from "./session.js";
@@ -15,7 +15,7 @@ const nonEmpty = (changes) => Object.keys(changes).length > 0;
 const failing = (error) => toast(error.message, true);
 
 async function detailFields(patient) {
-  const teams = new Set([...(await list("teams")).items.map((team) => team.name), patient.team].filter(Boolean));
+  const teams = new Set([...(await get("teams")).items.map((team) => team.name), patient.team].filter(Boolean));
   return [
     { name: "name", label: "Name" },
     { name: "record_number", label: "Record number" },

@@ -1,5 +1,7 @@
 """Walks the OpenAPI document, so that a new route is covered, or fails here, without anyone remembering to add it."""
 
+import re
+
 import pytest
 from live import eventually
 
@@ -43,11 +45,14 @@ def operations(site):
 @pytest.mark.parametrize("who", ["ours", "screen"])
 def test_no_route_shows_or_changes_anothers_patient(site, who):
     before, walked = (site.get(f"patients/{SECRET}")["alerts"], site.alerts(patient=SECRET)), 0
+    paths = site.http.get("/openapi.json").json()["paths"]
     for method, path in operations(site):
         if path.endswith("/stream"):
             continue
         hidden = before[1][0]["id"] if path.startswith("/api/v1/alerts") else SECRET
-        for query in ({}, {"patient": SECRET, "q": "theirs", "sort": "urgency"}):
+        known = {each["name"] for each in paths[path][method.lower()].get("parameters", ())}
+        prying = {"patient": SECRET, "patients": f"own,{SECRET}", "q": "theirs", "sort": "urgency", "team": "theirs"}
+        for query in ({}, {name: value for name, value in prying.items() if name in known}):
             reply = ask(
                 site, who, method, path.replace("{id}", hidden).replace("{name}", "theirs"), params=query, json={}
             )
@@ -107,3 +112,14 @@ def test_a_change_is_audited_whatever_the_patient_is_called(site, patient):
     site.post("patients", {"id": patient})
     site.http.patch(f"/api/v1/patients/{patient}", json={"bed": "9C"})
     assert "9C" in site.get("audit", patient=patient)["items"][0]["detail"]
+
+
+def test_alerts_are_filtered_by_team_among_ones_own(site):
+    assert [alert["patient"] for alert in site.alerts(team="theirs")] == [SECRET]
+    assert ask(site, "ours", "GET", "/api/v1/alerts?team=theirs").json()["items"] == []
+
+
+def test_every_route_but_fhirs_refuses_an_unknown_parameter(site):
+    for method, path in operations(site):
+        reply = site.http.request(method, re.sub("{.*?}", "0", path), params={"form": "1"}, json={})
+        assert ("'form' is not a parameter" in reply.text) == ("/fhir/" not in path), path

@@ -65,6 +65,10 @@ def test_a_reading_shows_as_latest_score_and_history(service):
         ("patients/known/series?every=soon", 422, "such as 30s"),
         ('patients/known/series?fields=hr";DROP', 422, "not a field"),
         ("alerts?active=perhaps", 422, "active"),
+        ("alerts?since=1", 422, "takes acknowledged, active, cursor, from, kind, limit, open, patient, priority, team"),
+        ("alerts?patient=a&patient=b", 422, "more than once"),
+        ("alerts?from=1772359300&to=1772359200", 422, "after"),
+        ("alerts?team=cardilogy", 422, "no team"),
         ("alerts/none", 404, "no alert"),
         ("nothing", 404, "Not Found"),
     ],
@@ -91,6 +95,25 @@ def test_lists_page_through_everything_once(service):
                 break
             page = service.get(route, limit=3, cursor=page["next"])
         assert sorted(seen) == [f"page{number}" for number in range(7)]
+
+
+def test_alerts_are_listed_and_filtered_by_their_own_times(service):
+    def onsets(**filters):
+        return [alert["onset_ts"] for alert in service.alerts(patient="dated", kind="event", **filters)]
+
+    day = 86_400_000
+    old, middle, new = (now() - days * day for days in (9, 6, 3))
+    for count, ts in enumerate((new, old, middle), 1):
+        service.post("patients/dated/readings", {"ts": ts, "event": "af"})
+        eventually(lambda count=count: len(onsets(active=False)) == count)
+    assert onsets() == [iso(new), iso(middle), iso(old)]
+    assert onsets(**{"from": old + day, "to": middle}) == [iso(middle)]
+    first = service.get("alerts", patient="dated", kind="event", limit=1)
+    assert onsets(cursor=first["next"]) == [iso(middle), iso(old)]
+    assert onsets(**{"from": first["items"][0]["cleared_ts"]}) == [iso(new)]
+    service.post(f"alerts/{first['items'][0]['id']}/verdict", {"true_alarm": False})
+    assert (onsets(true_alarm=False), onsets(true_alarm=True)) == ([iso(new)], [])
+    assert service.get(f"alerts/{first['items'][0]['id']}/timeline", limit=1000)["items"]
 
 
 def test_the_stream_carries_each_change_and_resumes(service):

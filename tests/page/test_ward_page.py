@@ -40,9 +40,13 @@ def ward(tmp_path_factory):
             yield live.start()
 
 
+def is_refused_query(reply):
+    return reply.status == 422 and reply.request.method == "GET"
+
+
 @pytest.fixture
 def window(browser):
-    """Opens an address in a window of its own. A script error or a breach of the content policy fails the test."""
+    """Opens an address in a new window. A script error, a breach of the content policy or a refused query fails the test."""
     contexts, faults = [], []
 
     def open_window(address, **options):
@@ -50,6 +54,7 @@ def window(browser):
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        page.on("response", lambda reply: is_refused_query(reply) and faults.append(reply.url))
         page.goto(address)
         return page
 
