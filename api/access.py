@@ -3,20 +3,22 @@
 from collections.abc import Awaitable, Callable
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Path, Request
+from fastapi import Depends, HTTPException, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from pulseward.api.context import Ctx
+from pulseward.core import clock
 from pulseward.core.errors import NotFound
 from pulseward.core.readings import PATIENT_ID
 from pulseward.core.roles import Role
-from pulseward.store import alerts, patients, users
+from pulseward.store import alerts, patients, tickets, users
 from pulseward.store.users import User
 
 _bearer = HTTPBearer(auto_error=False, description="The token that `pulseward user add` prints.")
+_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
-async def _token(credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> str:
+async def _token(credentials: _Credentials) -> str:
     if credentials is None:
         raise _unauthorised("send `Authorization: Bearer <token>`; `pulseward user add` makes a token")
     return credentials.credentials
@@ -34,6 +36,23 @@ async def signed_in(request: Request, context: Ctx, token: Token) -> User:
 
 
 Anyone = Annotated[User, Depends(signed_in)]
+
+
+async def listener(
+    request: Request,
+    context: Ctx,
+    credentials: _Credentials,
+    ticket: Annotated[str | None, Query(description="From `POST /alerts/tickets`, in place of the token.")] = None,
+) -> str:
+    """The hash of the token of whoever opens the event stream, which alone takes a ticket."""
+    if ticket is None:
+        await signed_in(request, context, token := await _token(credentials))
+        return users.token_hash(token)
+    hashed = await context.read(lambda connection: tickets.stands_for(connection, ticket, clock.now()))
+    if hashed and (user := await context.read(lambda connection: users.with_token_hash(connection, hashed))):
+        request.state.user = user.name
+        return hashed
+    raise _unauthorised("this ticket is not known, or has expired; get another from `POST /api/v1/alerts/tickets`")
 
 
 def _only(*roles: Role) -> Callable[[User], Awaitable[User]]:

@@ -1,12 +1,9 @@
-"""Alerts: the list, the event stream, and what people do about them."""
+"""Alerts: the list, and what people do about them."""
 
-import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Request
-from fastapi.responses import StreamingResponse
-from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
+from fastapi import APIRouter, Query, Request
 from msgspec.structs import asdict
 from pydantic import BaseModel, Field, StrictBool
 from sqlalchemy import Connection
@@ -14,23 +11,19 @@ from sqlalchemy import Connection
 from pulseward.alerts.alert import SYSTEM, Change, Priority
 from pulseward.alerts.delivery import Status
 from pulseward.alerts.paging import Mute
-from pulseward.api.access import Anyone, Clinician, TheirAlert, Token
+from pulseward.api.access import Anyone, Clinician, TheirAlert
 from pulseward.api.auditing import note_shown
 from pulseward.api.care import Muting
 from pulseward.api.context import Context, Ctx
 from pulseward.api.shapes import Body, Instant, Limit, Line, Note, Page, Time, page_of
 from pulseward.core import clock
-from pulseward.core.errors import Conflict, Unavailable, UserError
+from pulseward.core.errors import Conflict, UserError
 from pulseward.core.readings import PATIENT_ID
 from pulseward.core.roles import Role
-from pulseward.store import alerts, commands, outbox, teams, users
+from pulseward.store import alerts, commands, outbox, teams
 from pulseward.store.users import User
 
 router = APIRouter(tags=["alerts"])
-
-_LOOK_EVERY = 0.5
-_KEEP_ALIVE = 10.0
-_EVENTS_AT_ONCE = 500
 
 Revision = Annotated[
     int | None,
@@ -67,11 +60,6 @@ class Alert(BaseModel):
     retracted: bool = Field(description="It rested on readings that were retracted.")
 
 
-class ChangedAlert(Alert):
-    change: Change
-    notify: bool = Field(description="Whether someone is being called to it.")
-
-
 class Step(BaseModel):
     ts: Time
     change: Change
@@ -105,12 +93,6 @@ class Verdict(Body):
     true_alarm: StrictBool
 
 
-class _EventStream(StreamingResponse):
-    """FastAPI's own class sends its headers before the route has run, too early to fix where the stream starts."""
-
-    media_type = "text/event-stream"
-
-
 @router.get("/alerts")
 async def list_alerts(
     request: Request,
@@ -139,7 +121,7 @@ async def list_alerts(
         if user.role is not Role.VIEWER:  # Who may not know the teams.
             teams.check(connection, team or None)
         found = alerts.page(connection, user, cursor, limit + 1, (start, end), **wanted, **flags)
-        rows = [(each.cursor, fields) for each, fields in zip(found, _shown(connection, found), strict=True)]
+        rows = [(each.cursor, fields) for each, fields in zip(found, shown(connection, found), strict=True)]
         return page_of(rows, limit, Alert.model_validate)
 
     page = await context.read(read)
@@ -147,25 +129,9 @@ async def list_alerts(
     return page
 
 
-@router.get("/alerts/stream", response_class=_EventStream, responses={200: {"model": ChangedAlert}})
-async def stream_alerts(
-    request: Request,
-    context: Ctx,
-    token: Token,
-    last_event_id: Annotated[int | None, Header(ge=0, lt=2**63)] = None,
-    after: Annotated[int | None, Query(ge=0, lt=2**63, description="In place of the header; 0 gives all.")] = None,
-) -> _EventStream:
-    """Server-sent events; each `data` is an alert after a change. Without an id to resume from, it starts now."""
-    newest = await context.read(alerts.last_event_id)
-    start = next(given for given in (last_event_id, after, newest) if given is not None)
-    note_shown(request, ())
-    # An id from the future is from before the database was replaced, so nothing here has been seen.
-    return _EventStream(_events(context, token, start if start <= newest else 0), headers={"X-Accel-Buffering": "no"})
-
-
 @router.get("/alerts/{id}")
 async def get_alert(context: Ctx, found: TheirAlert) -> Alert:
-    return Alert.model_validate((await context.read(lambda connection: _shown(connection, [found])))[0])
+    return Alert.model_validate((await context.read(lambda connection: shown(connection, [found])))[0])
 
 
 @router.get("/alerts/{id}/timeline")
@@ -244,7 +210,7 @@ def _step(step: alerts.Happened) -> Step:
     return Step.model_validate(asdict(alert) | step.event._asdict() | more)
 
 
-def _shown(connection: Connection, found: Sequence[alerts.Listed]) -> list[dict[str, Any]]:
+def shown(connection: Connection, found: Sequence[alerts.Listed]) -> list[dict[str, Any]]:
     reaches, now = outbox.reach(connection, [each.alert for each in found]), clock.now()
     pauses = alerts.paused_until(connection, {each.alert.patient for each in found})
     paused = {patient: until for patient, until in pauses.items() if until > now}
@@ -257,39 +223,3 @@ def _shown(connection: Connection, found: Sequence[alerts.Listed]) -> list[dict[
         | {"snoozed_until": alert.quiet_until(None, now), "paused_until": paused.get(alert.patient)}
         for (_, alert, name, bed), reach in zip(found, reaches, strict=True)
     ]
-
-
-async def _events(context: Context, token: str, cursor: int) -> AsyncIterator[bytes]:
-    def look(connection: Connection) -> tuple[int, bytes] | None:
-        """Who the token is, and what they may see, is asked afresh each time."""
-        if (user := users.with_token(connection, token)) is None:
-            return None
-        up_to = min(alerts.last_event_id(connection), cursor + _EVENTS_AT_ONCE)
-        happened = alerts.events_between(connection, user, cursor, up_to) if up_to > cursor else []
-        shown = _shown(
-            connection, [alerts.Listed(0, each.event.alert, each.patient_name, each.bed) for each in happened]
-        )
-        return up_to, b"".join(_frame(each, fields) for each, fields in zip(happened, shown, strict=True))
-
-    # With an id from the start, a client that drops before its first event still misses none.
-    yield format_sse_event(id=str(cursor), retry=1000)
-    spoke = time.monotonic()
-    while not context.bell.closed:
-        rung = context.bell.rung
-        try:
-            seen = await context.read(look)
-        except Unavailable:
-            return
-        if seen is None:
-            return
-        is_all, (cursor, frames) = seen[0] - cursor < _EVENTS_AT_ONCE, seen
-        if frames or time.monotonic() - spoke > _KEEP_ALIVE:
-            yield frames or KEEPALIVE_COMMENT
-            spoke = time.monotonic()
-        if is_all:
-            await context.bell.wait(rung, _LOOK_EVERY)
-
-
-def _frame(happened: alerts.Happened, fields: dict[str, Any]) -> bytes:
-    changed = ChangedAlert.model_validate(fields | {"change": happened.event.change, "notify": happened.event.notify})
-    return format_sse_event(id=str(happened.id), data_str=changed.model_dump_json())

@@ -1,9 +1,11 @@
 """Puts the routes together."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from fastapi import Depends, FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
@@ -26,6 +28,7 @@ from pulseward.api import (
     retractions,
     risk,
     series,
+    stream,
 )
 from pulseward.api.access import signed_in
 from pulseward.api.auditing import Auditing
@@ -45,7 +48,7 @@ _PROBLEM = {
 _ERRORS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, "5XX": _PROBLEM}
 
 
-def create_app(context: Context) -> FastAPI:
+def create_app(context: Context, allowed_origins: Sequence[str] = ()) -> FastAPI:
     app = FastAPIOffline(
         title="Pulseward",
         version="1",
@@ -58,9 +61,19 @@ def create_app(context: Context) -> FastAPI:
     app.state.context = context
     app.add_middleware(Auditing, context)
     app.add_middleware(Guard)
+    if allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=allowed_origins,
+            allow_methods=["*"],
+            allow_headers=["Authorization", "Content-Type", "Last-Event-ID"],
+            expose_headers=["Content-Disposition"],
+        )
     problems.explain_errors(app)
     fhir_outcomes.restate_problems(app)
     strict = Depends(only_known_parameters)
+    # It checks the token itself, which may be a ticket. It is first, or `stream` would be taken for an alert's id.
+    app.include_router(stream.router, prefix="/api/v1", dependencies=[strict])
     for routes in _FOR_USERS:
         app.include_router(routes.router, prefix="/api/v1", dependencies=[Depends(signed_in), strict])
     # FHIR has a server pass over a parameter that it does not know.

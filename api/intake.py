@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from pulseward.alerts.alert import SYSTEM
 from pulseward.api.access import PatientId, Token, find_patient, signed_in
 from pulseward.api.context import Ctx
+from pulseward.api.readings_schema import SCHEMAS
 from pulseward.core import clock
 from pulseward.core.errors import UserError
 from pulseward.core.roles import Role
@@ -19,8 +20,7 @@ from pulseward.store import commands, devices, patients
 
 router = APIRouter(tags=["readings"])
 
-_MEDIA_TYPES = ("application/json", "application/fhir+json", "application/senml+json")
-_BODY = {"required": True, "content": {name: {"schema": {"type": ["object", "array"]}} for name in _MEDIA_TYPES}}
+_BODY = {"required": True, "content": {name: {"schema": schema} for name, schema in SCHEMAS.items()}}
 
 
 class Fault(BaseModel):
@@ -57,8 +57,8 @@ async def post_readings(request: Request, context: Ctx, patient: Annotated[str, 
 
     An unknown patient is enrolled. If nothing is usable, the answer is 422 with the reasons.
     """
-    if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() not in _MEDIA_TYPES:
-        raise HTTPException(415, f"send the body with a `Content-Type` of {' or '.join(_MEDIA_TYPES)}")
+    if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() not in SCHEMAS:
+        raise HTTPException(415, f"send the body with a `Content-Type` of {' or '.join(SCHEMAS)}")
     message = Message(f"patients/{patient}/vitals", await request.body())
     decoded = await run_in_threadpool(Decoder().decode, [message], clock.now())
     refused = [Fault(reason=each.reason, detail=each.detail) for each in faults_of(decoded)]

@@ -20,7 +20,9 @@ async def only_known_parameters(request: Request) -> None:
     known = sorted({*_declared(route.dependant), *(_OF_EVERY_LIST if is_list else ())})
     for name in request.query_params:
         if name not in known:
-            raise UserError(f"{quoted(name)} is not a parameter of this route, which takes {', '.join(known) or 'none'}")
+            raise UserError(
+                f"{quoted(name)} is not a parameter of this route, which takes {', '.join(known) or 'none'}"
+            )
         if len(request.query_params.getlist(name)) > 1:
             raise UserError(f"{quoted(name)} is given more than once; give it once")
 

@@ -74,7 +74,9 @@ async def retract(
     if dry_run:
         theirs = await context.read(lambda c: alerts.page(c, user, None, _ALL, patient=patient.id))
         setup = await context.read(admissions.policy), patient.admission.monitoring
-        changed = await context.long_history.run(alerts_changed_by, command, [a.alert for a in theirs], *setup, clock.now())
+        changed = await context.long_history.run(
+            alerts_changed_by, command, [a.alert for a in theirs], *setup, clock.now()
+        )
         return Extent(readings=len(vitals), alerts=len(changed))
     command.scores = (await context.long_history.run(read_period, series, "scores", patient.id, *ends)).pack()
     await _carry_out(context, command, standing)

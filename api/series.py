@@ -1,27 +1,31 @@
-"""A patient's history, as columns."""
+"""Patients' history, as columns."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
 import numpy as np
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
-from pulseward.api.access import TheirPatient
+from pulseward.api.access import Anyone, TheirPatient, find_patient
+from pulseward.api.auditing import note_shown
 from pulseward.api.context import Context, Ctx
 from pulseward.api.lanes import Lane
 from pulseward.api.shapes import Instant
 from pulseward.core import clock
 from pulseward.core.errors import UserError, quoted
+from pulseward.core.readings import PATIENT_ID
 from pulseward.core.vitals import CONTINUOUS, VITALS, Vital
 from pulseward.ingest.decoding import MAX_AHEAD
-from pulseward.store.history import FIELDS, history
+from pulseward.store.history import FIELDS, MAX_POINTS, history
 from pulseward.store.series import Series
 
 router = APIRouter(tags=["patients"])
 
 _FEW_BUCKETS = 5000
+_MOST_PATIENTS = 100
 _ALWAYS = {name for vital in CONTINUOUS for name in (vital.name, f"{vital.name}_est")}
 _WORDED = {vital.name: vital for vital in VITALS if type(vital) is not Vital}
 
@@ -34,8 +38,8 @@ class _Asked:
     every: int | None
     fields: list[str] | None
 
-    def lane(self, context: Context) -> Lane:
-        is_short = self.every and (self.end - self.start) // self.every <= _FEW_BUCKETS
+    def lane(self, context: Context, patients: int = 1) -> Lane:
+        is_short = self.every and (self.end - self.start) // self.every * patients <= _FEW_BUCKETS
         return context.history if is_short else context.long_history
 
 
@@ -64,6 +68,35 @@ async def get_series(context: Ctx, patient: TheirPatient, asked: Asked) -> Respo
     """
     _, table = await asked.lane(context).run(_table, context.series, patient.id, asked)
     return Response(table, media_type="application/json")
+
+
+@router.get("/series", response_model=dict[str, Table])
+async def get_series_of_several(
+    request: Request,
+    context: Ctx,
+    user: Anyone,
+    patients: Annotated[str, Query(description=f"Up to {_MOST_PATIENTS} ids, comma-separated.")],
+    asked: Asked,
+) -> Response:
+    """By patient, what `/patients/{id}/series` gives. If any of them is not among yours, the answer is 404."""
+    ids = list(dict.fromkeys(each.strip() for each in patients.split(",")))
+    if len(ids) > _MOST_PATIENTS or not all(re.fullmatch(PATIENT_ID, each) for each in ids):
+        raise UserError(f"`patients` is {quoted(patients)}; give 1 to {_MOST_PATIENTS} ids, with commas between")
+    note_shown(request, ids)
+    for patient in ids:
+        await find_patient(context, user, patient)
+    tables = await asked.lane(context, len(ids)).run(_tables, context.series, ids, asked)
+    return Response(tables, media_type="application/json")
+
+
+def _tables(series: Series, patients: list[str], asked: _Asked) -> bytes:
+    tables, room = {}, MAX_POINTS
+    for patient in patients:
+        rows, table = _table(series, patient, asked)
+        if (room := room - rows) < 0:
+            raise UserError(f"together they have over {MAX_POINTS:,} rows; shorten the period or widen `every`")
+        tables[patient] = msgspec.Raw(table)
+    return msgspec.json.encode(tables)
 
 
 def _table(series: Series, patient: str, asked: _Asked) -> tuple[int, bytes]:

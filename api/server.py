@@ -113,7 +113,7 @@ def running(settings: Settings, *, lasting: bool = True, api_only: bool = False)
             *(each.run for each in heartbeats),
         ]
         parts = [stack.enter_context(on_thread(run)) for run in runs]
-        app = RefreshingRecipients(create_app(context), context, call_list.refresh)
+        app = RefreshingRecipients(create_app(context, settings.allowed_origins), context, call_list.refresh)
         yield Running(url, context, [*parts, stack.enter_context(_http(app, context, listener, settings))])
 
 

@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, FilePath, HttpUrl, SecretStr, ValidationError, ValidationInfo, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from pulseward.core.broker_address import BrokerAddress
 from pulseward.core.errors import UserError
@@ -34,6 +34,7 @@ class Settings(BaseSettings):
     forecast_model: Path | None = None
     online_learning: bool = True
     public_url: HttpUrl | None = None
+    allowed_origins: Annotated[tuple[str, ...], NoDecode] = ()
     heartbeat_url: SecretStr | None = None
     tls_certificate: FilePath | None = None
     tls_key: FilePath | None = None
@@ -59,6 +60,15 @@ class Settings(BaseSettings):
             return url and SecretStr(str(HttpUrl(url.get_secret_value())))
         except ValidationError:
             raise ValueError("give an http or https URL") from None
+
+    @field_validator("allowed_origins", mode="before")
+    @classmethod
+    def _are_origins(cls, given: str | tuple[str, ...]) -> tuple[str, ...]:
+        """As a browser spells them, since they are compared letter by letter."""
+        origins = given.replace(",", " ").split() if isinstance(given, str) else given
+        if not all(re.fullmatch(r"(?i)https?://[^/*@?#]+/?", origin) for origin in origins):
+            raise ValueError("give origins such as https://charts.example.org, with commas between and no path or *")
+        return tuple(str(HttpUrl(origin)).rstrip("/") for origin in origins)
 
     @field_validator("influx_url")
     @classmethod

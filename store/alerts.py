@@ -91,7 +91,10 @@ def page(
     **equal: object,
 ) -> list[Listed]:
     """Latest onset first, of those that were active within `period`. `equal` filters on what it gives a value."""
-    columns = dict(alerts.c.items()) | {"team": admissions.c.team, "true_alarm": alerts.c.alert["true_alarm"].as_boolean()}
+    columns = dict(alerts.c.items()) | {
+        "team": admissions.c.team,
+        "true_alarm": alerts.c.alert["true_alarm"].as_boolean(),
+    }
     query = _with_patient(select(alerts.c.position, alerts.c.alert), alerts.c.patient)
     query = query.where(teams.visible_to(user, alerts.c.patient))
     query = query.where(*(columns[name] == value for name, value in equal.items() if value is not None))

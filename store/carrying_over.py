@@ -82,4 +82,4 @@ def _revoked_since(
 def _erased(connection: Connection) -> dict[str, int]:
     removals = tables.removals.c
     query = select(removals.patient, func.max(removals.until)).where(~removals.keep_copy).group_by(removals.patient)
-    return dict(connection.execute(query).tuples().all())
+    return {row[0]: row[1] for row in connection.execute(query)}

@@ -22,7 +22,7 @@ def note(connection: Connection, holder: Holder, name: str, ts: int | None = Non
 
 
 def times(connection: Connection, holder: Holder, names: list[str]) -> dict[str, int]:
-    """By name, for all whose token was ever revoked or replaced. `names` are those that an audited path may stand for."""
+    """For all whose token was ever revoked or replaced. `names` are those that an audited path may stand for."""
     # The first release noted it only in the audit trail, which escapes a path, and which a site may trim.
     spelled = {ascii(name).replace("'", "").strip('"'): name for name in names} | {name: name for name in names}
     found = marks.starting(connection, f"revoked.{holder}.")

@@ -68,7 +68,11 @@ def everyone(connection: Connection) -> list[User]:
 
 
 def with_token(connection: Connection, token: str) -> User | None:
-    row = connection.execute(_WITH_TOKEN, {"hash": token_hash(token)}).first()
+    return with_token_hash(connection, token_hash(token))
+
+
+def with_token_hash(connection: Connection, hashed: str) -> User | None:
+    row = connection.execute(_WITH_TOKEN, {"hash": hashed}).first()
     return User(row.name, Role(row.role)) if row else None
 
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -83,3 +84,16 @@ def serving(folder):
 @pytest.fixture(scope="session")
 def postgres():
     yield from running(PostgreSQL())
+
+
+# Not for the session: while Playwright is open, no other test could start an event loop on this thread.
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not program:
+        unavailable("the ward page's tests need chromium on PATH")
+    loopback_only = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", *loopback_only])

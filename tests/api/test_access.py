@@ -1,7 +1,9 @@
 """Walks the OpenAPI document, so that a new route is covered, or fails here, without anyone remembering to add it."""
 
+import json
 import re
 
+import httpx
 import pytest
 from live import eventually
 
@@ -123,3 +125,35 @@ def test_every_route_but_fhirs_refuses_an_unknown_parameter(site):
     for method, path in operations(site):
         reply = site.http.request(method, re.sub("{.*?}", "0", path), params={"form": "1"}, json={})
         assert ("'form' is not a parameter" in reply.text) == ("/fhir/" not in path), path
+
+
+def test_a_ticket_opens_only_the_stream_as_its_user_until_the_token_is_revoked(site):
+    token = site.post("users", {"name": "browser", "role": "viewer", "patients": ["own"]}).json()["token"]
+    site.tokens["browser"] = token
+    ticket = site.tokens["ticket"] = ask(site, "browser", "POST", "/api/v1/alerts/tickets").json()["ticket"]
+    with httpx.Client(base_url=f"{site.http.base_url}/api/v1", params={"ticket": ticket}, trust_env=False) as browser:
+        assert browser.get("alerts").status_code == 401
+        assert browser.post("alerts/tickets").is_client_error
+        assert ask(site, "ticket", "GET", "/api/v1/alerts").status_code == 401
+        with browser.stream("GET", "alerts/stream", params={"after": 0}) as reply:
+            events = (json.loads(line[5:]) for line in reply.iter_lines() if line.startswith("data:"))
+            first = next(events)
+            site.http.delete("/api/v1/users/browser/token")
+            assert {event["patient"] for event in (first, *events)} == {"own"}
+        assert browser.get("alerts/stream").status_code == 401
+    trail = site.get("audit", user="browser")["items"]
+    assert [entry["action"] for entry in trail] == ["GET /api/v1/alerts/stream", "POST /api/v1/alerts/tickets"]
+
+
+def test_the_series_of_several_patients_are_all_ones_own_and_audited(site):
+    both = eventually(lambda: (got := site.get("series", patients="own,nobodys"))["nobodys"]["hr"] and got)
+    assert both == {patient: site.get(f"patients/{patient}/series") for patient in ("own", "nobodys")}
+    assert ask(site, "screen", "GET", "/api/v1/series?patients=own,nobodys").status_code == 404
+    for patient in both:
+        trail = site.get("audit", patient=patient, user="admin")["items"]
+        assert "GET /api/v1/series" in [entry["action"] for entry in trail]
+
+
+def test_no_other_origin_is_allowed_by_default(site):
+    reply = site.http.get("/api/v1/ward", headers={"Origin": "http://127.0.0.1:9000"})
+    assert "access-control-allow-origin" not in reply.headers

@@ -99,16 +99,17 @@ def test_lists_page_through_everything_once(service):
 
 def test_alerts_are_listed_and_filtered_by_their_own_times(service):
     def onsets(**filters):
-        return [alert["onset_ts"] for alert in service.alerts(patient="dated", kind="event", **filters)]
+        return [alert["onset_ts"] for alert in service.alerts(patient="dated", kind="tachycardia", **filters)]
 
     day = 86_400_000
     old, middle, new = (now() - days * day for days in (9, 6, 3))
-    for count, ts in enumerate((new, old, middle), 1):
-        service.post("patients/dated/readings", {"ts": ts, "event": "af"})
-        eventually(lambda count=count: len(onsets(active=False)) == count)
+    for upload in ([new], [old, middle]):
+        episodes = [{"ts": ts + s * 1000, "hr": 190 if s < 90 else 70} for ts in upload for s in range(0, 900, 5)]
+        service.post("patients/dated/readings", episodes)
+    eventually(lambda: len(onsets(active=False)) == 3, 15)
     assert onsets() == [iso(new), iso(middle), iso(old)]
     assert onsets(**{"from": old + day, "to": middle}) == [iso(middle)]
-    first = service.get("alerts", patient="dated", kind="event", limit=1)
+    first = service.get("alerts", patient="dated", kind="tachycardia", limit=1)
     assert onsets(cursor=first["next"]) == [iso(middle), iso(old)]
     assert onsets(**{"from": first["items"][0]["cleared_ts"]}) == [iso(new)]
     service.post(f"alerts/{first['items'][0]['id']}/verdict", {"true_alarm": False})
@@ -187,3 +188,11 @@ def test_health_says_when_no_user_could_be_paged(tmp_path, mosquitto):
     with Live(tmp_path, mosquitto) as live:
         live.start().run("user", "revoke", "admin")
         eventually(lambda: "no user is paged" in live.http.get("/healthz").text)
+
+
+def test_openapi_gives_the_type_of_each_vital_in_a_reading(service):
+    route = service.http.get("/openapi.json").json()["paths"]["/api/v1/patients/{id}/readings"]["post"]
+    one, several = route["requestBody"]["content"]["application/json"]["schema"]["anyOf"]
+    types = {name: schema["type"][0] for name, schema in one["properties"].items()}
+    assert (types["hr"], types["worn"], types["event"], several["items"]) == ("number", "boolean", "string", one)
+    assert service.post("patients/typed/readings", one["examples"][0]).json()["readings"] == 1

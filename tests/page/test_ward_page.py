@@ -2,16 +2,15 @@
 
 import json
 import re
-import shutil
 import signal
 import subprocess
 
 import pytest
-from conftest import running, unavailable
+from conftest import running
 from live import PULSEWARD, Live, eventually, now
 from local_servers import Mosquitto
 from paho.mqtt import publish
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 CALM = {"hr": 72, "spo2": 97, "resp": 15, "sbp": 122, "dbp": 78, "temp": 36.8}
@@ -19,17 +18,6 @@ PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touc
 MINUTE = 60_000
 
 expect.set_options(timeout=30_000)
-
-
-# Not for the session: while Playwright is open, no other test could start an event loop on this thread.
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        unavailable("the ward page's tests need chromium on PATH")
-    loopback_only = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", *loopback_only])
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +34,7 @@ def is_refused_query(reply):
 
 @pytest.fixture
 def window(browser):
-    """Opens an address in a new window. A script error, a breach of the content policy or a refused query fails the test."""
+    """Opens an address in a new window. A script error, a content policy breach or a refused query fails it."""
     contexts, faults = [], []
 
     def open_window(address, **options):

@@ -29,6 +29,7 @@ from pulseward.store import (
     refusals,
     retention,
     teams,
+    tickets,
     users,
 )
 from pulseward.store.database import Database
@@ -261,3 +262,10 @@ def test_each_usual_spelling_of_a_postgresql_url_reaches_the_driver(scheme, tmp_
     database = Database(f"{scheme}:///records?host={tmp_path}")
     with pytest.raises(UserError, match=r"cannot use the database postgresql\+psycopg"):
         database.migrate()
+
+
+def test_a_ticket_lasts_a_minute(database):
+    with database.writing() as connection:
+        ticket = tickets.issue(connection, "token", 1000)
+        assert tickets.stands_for(connection, ticket, 60_999)
+        assert tickets.stands_for(connection, ticket, 61_000) is None
