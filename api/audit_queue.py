@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -41,20 +42,23 @@ class AuditQueue:
 
     async def _write_all(self) -> None:
         while self._waiting:
+            some = self._waiting[:]
             try:
-                await self._write(self._waiting[:])
+                await self._context.write(partial(_record, [entry for entry, _ in some]))
             except Unavailable:
                 await asyncio.sleep(_RETRY_AFTER)
+                continue
+            except Exception:
+                # Kept, they would fail again, and shut out every later entry.
+                log.exception("The audit trail refused %d entries.", len(some))
+            del self._waiting[: len(some)]
+            for _, stored in some:
+                stored.set()
         if self._is_behind:
             log.warning("The audit trail has caught up; %d entries were lost.", self._lost)
             self._is_behind, self._lost = False, 0
 
-    async def _write(self, some: list[tuple[audit.Entry, asyncio.Event]]) -> None:
-        def record(connection: Connection) -> None:
-            for entry, _ in some:
-                audit.record(connection, entry)
 
-        await self._context.write(record)
-        del self._waiting[: len(some)]
-        for _, stored in some:
-            stored.set()
+def _record(entries: list[audit.Entry], connection: Connection) -> None:
+    for entry in entries:
+        audit.record(connection, entry)

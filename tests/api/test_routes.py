@@ -2,7 +2,7 @@ import re
 
 import httpx
 import pytest
-from live import Live, eventually, now
+from live import eventually, now
 
 from pulseward.core.clock import iso
 
@@ -182,12 +182,6 @@ def test_forecasts_have_drivers_and_the_models_report_their_running_quality(serv
     forecast, cad_risk = service.get("models")["items"]
     assert (forecast["name"], cad_risk["name"], forecast["labels"] >= 40) == ("forecast", "cad_risk", True)
     assert all(forecast[which]["auroc"] > 0.9 for which in ("batch", "online", "served"))
-
-
-def test_health_says_when_no_user_could_be_paged(tmp_path, mosquitto):
-    with Live(tmp_path, mosquitto) as live:
-        live.start().run("user", "revoke", "admin")
-        eventually(lambda: "no user is paged" in live.http.get("/healthz").text)
 
 
 def test_openapi_gives_the_type_of_each_vital_in_a_reading(service):

@@ -10,9 +10,11 @@ from types import SimpleNamespace
 
 from fastapi.testclient import TestClient
 from live import Live, eventually
+from typer.testing import CliRunner
 
 from pulseward.api.app import create_app
 from pulseward.api.context import Context
+from pulseward.cli.main import app
 from pulseward.core.roles import Role
 from pulseward.store import users
 from pulseward.store.database import Database
@@ -39,6 +41,11 @@ def test_alerts_and_patients_are_served_while_history_and_writes_hang(tmp_path, 
             lock.rollback()
             eventually(lambda: "GET /api/v1/patients/p" in [each["action"] for each in live.get("audit")["items"]])
 
+            # Here, since it spoils a service for every other test.
+            assert "no user is paged" not in live.http.get("/healthz").text
+            CliRunner().invoke(app, ["user", "revoke", "admin"], env=live.environment)
+            eventually(lambda: "no user is paged" in live.http.get("/healthz").text)
+
 
 def test_only_two_long_queries_are_in_memory_at_once(tmp_path):
     reading, at_once = set(), []
@@ -57,8 +64,8 @@ def test_only_two_long_queries_are_in_memory_at_once(tmp_path):
             connection.exec_driver_sql(
                 "INSERT INTO patients VALUES ('p', 0, 0, x'', 0, 0, x'', zeroblob(180), 0)",
             )
-        app = create_app(Context(database, SimpleNamespace(read=read), *[None] * 6))
-        with TestClient(app, headers=headers) as client, ThreadPoolExecutor(8) as threads:
+        api = create_app(Context(database, SimpleNamespace(read=read), *[None] * 6))
+        with TestClient(api, headers=headers) as client, ThreadPoolExecutor(8) as threads:
             replies = list(threads.map(client.get, ["/api/v1/patients/p/series"] * 8))
     assert {reply.status_code for reply in replies} == {200}
     assert max(at_once) <= 2
