@@ -34,6 +34,7 @@ from pulseward.ingest.watchdog import Watchdog
 from pulseward.ingest.worker import STARTING, SoleWorker, Worker, on_thread
 from pulseward.models.cad.shelf import Shelf
 from pulseward.models.forecast.model import ForecastModel, shipped_forecast
+from pulseward.models.online import load_river
 from pulseward.store import marks
 from pulseward.store.database import Database
 from pulseward.store.opening import open_records, open_series, sole_use
@@ -67,6 +68,8 @@ class Running:
 def running(settings: Settings, *, lasting: bool = True, api_only: bool = False) -> Iterator[Running]:
     """On leaving, the parts stop in reverse."""
     forecast, forecast_problem = _forecast_model(settings)
+    # Before any thread starts: numba needs scipy too, and two threads that import it at once can deadlock.
+    load_river()
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings.http_host, settings.http_port))
         stack.enter_context(sole_use(settings))

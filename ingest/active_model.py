@@ -8,7 +8,6 @@ from threading import Event
 from pulseward.core.errors import Unavailable, UserError
 from pulseward.models.cad.model import SHIPPED, shipped
 from pulseward.models.cad.shelf import Shelf
-from pulseward.models.online import load_river
 from pulseward.store import activations
 from pulseward.store.database import Database
 
@@ -26,8 +25,6 @@ class ActiveModel:
         self._look()
 
     def run(self, stop: Event) -> None:
-        # The online models need river only at their first label, when no alert should wait a second for it.
-        load_river()
         while not stop.wait(_LOOK_EVERY):
             with suppress(Unavailable):  # The engine's loop reports the database.
                 self._look()

@@ -6,7 +6,6 @@ All that it has learned is plain numbers, so it outlives any version of river.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from threading import Lock
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,15 +16,13 @@ _SLOPES, _LARGEST_SHIFT = (0.5, 2.0), 2.5
 """Whatever the labels say, patients keep their order of risk, and the batch model keeps a say."""
 _SUSPECT_ABOVE, _TRUSTED_BELOW = 1.0, 0.8
 """Running log loss of the batch model. Tossing a coin gives 0.69, so far more than that points to the labels."""
-_LOADING = Lock()
 
 
 def load_river() -> Any:
-    """It is slow to import, and fails if two threads import parts of it at once. So it is imported only here."""
-    with _LOADING:
-        import river.drift
-        import river.linear_model
-        import river.optim
+    """It is slow to import, and most commands never need it."""
+    import river.drift
+    import river.linear_model
+    import river.optim
 
     return river
 
