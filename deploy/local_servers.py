@@ -24,6 +24,7 @@ PACKAGES = {
     "mosquitto": ["mosquitto", "mosquitto-clients"],
     "mosquitto_pub": ["mosquitto", "mosquitto-clients"],
     "influxd": ["influxdb"],
+    "promtool": ["prometheus"],
 }
 
 

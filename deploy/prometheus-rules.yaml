@@ -36,7 +36,8 @@ groups:
         annotations:
           summary: Messages are refused as {{ $labels.reason }}. See /api/v1/refusals.
       - alert: PulsewardBrokerDropping
-        expr: increase(pulseward_broker_dropped_messages_total[15m]) > 0
+        # Not the counter: drops during an outage are counted at the start, before the first scrape.
+        expr: time() - pulseward_broker_last_drop_timestamp_seconds < 900
         labels: { severity: critical }
         annotations:
           summary: The broker dropped messages, which may have been readings.

@@ -29,9 +29,10 @@ class Metrics:
         self.attempts = self._counter(
             "page_attempts", "Attempts to deliver a page, by the status that they left", "status"
         )
-        self.dropped = self._counter(
+        self._dropped = self._counter(
             "broker_dropped_messages", "Messages that Mosquitto dropped, for any of its clients"
         )
+        self._last_drop = self._gauge("broker_last_drop_timestamp_seconds", "When drops were last noticed, or 0")
         self._seconds = Histogram(
             "pulseward_batch_seconds", "From receiving a batch to its commit", registry=self.registry
         )
@@ -77,6 +78,10 @@ class Metrics:
         for change, alert, *_ in result.events:
             if change is Change.RAISED:
                 self._alerts.labels(alert.kind, alert.priority).inc()
+
+    def count_dropped(self, messages: float) -> None:
+        self._dropped.inc(messages)
+        self._last_drop.set_to_current_time()
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"pulseward_{name}", meaning, labels, registry=self.registry)

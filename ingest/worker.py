@@ -28,7 +28,7 @@ class Worker(Watched, Protocol):
 class SoleWorker:
     def __init__(self, shared: Shared, series: Series, broker: Broker) -> None:
         self._shared, self._series, self._broker = shared, series, broker
-        self._losses = BrokerLosses(shared.database, shared.metrics.dropped.inc)
+        self._losses = BrokerLosses(shared.database, shared.metrics.count_dropped)
         broker.on_dropped = self._losses.note
         self._parts: tuple[Service, Sender] | None = None
 

@@ -110,3 +110,4 @@ def test_messages_that_the_broker_drops_while_the_service_is_away_show_in_health
         live.start()
         eventually(lambda: "the broker dropped 500 messages" in live.http.get("/healthz").text)
         assert "pulseward_broker_dropped_messages_total 500.0" in live.http.get("/metrics").text
+        assert "last_drop_timestamp_seconds 0.0" not in live.http.get("/metrics").text
