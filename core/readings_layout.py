@@ -6,15 +6,15 @@ from typing import NamedTuple
 from pulseward.core.errors import UserError
 from pulseward.core.table_file import Table, header_key, listed
 from pulseward.core.units import Unit, folded
-from pulseward.core.vital_spellings import read_label, unit_in, units_among, vitals_among
+from pulseward.core.vital_spellings import TIME_NAMES, read_label, unit_in, units_among, vitals_among
 from pulseward.core.vitals import NAMES, VITALS
 
 _OTHER_HEADERS = {
     # `Id` and `User` are not among these: in one person's export they number the rows or the cuff's memories.
     "patient": ("patient", "patient id"),
-    "ts": ("ts", "timestamp", "date time", "date/time", "date and time", "date & time", "measured at", "recorded at"),
+    "ts": TIME_NAMES,
     "date": ("date", "measurement date", "date of measurement", "start date"),
-    "time": ("time", "measurement time", "time of measurement", "time of day", "start time"),
+    "time": ("time", "measurement time", "time of measurement", "time of day", "start time", "hour"),
 }
 _NAME_OF = {folded(header): name for name, headers in _OTHER_HEADERS.items() for header in headers}
 TIMES = ("ts", "date", "time")
@@ -52,6 +52,8 @@ def find_layout(table: Table, columns: Mapping[str, str]) -> Layout:
     found = f"the headers are {listed(table.headers)}"
     if not headers.keys() & TIMES:
         raise UserError(f"has no ts column ({found}); name it with --column ts=HEADER")
+    if "ts" not in headers and known.keys() & {"am/pm", "ampm", "meridiem"}:
+        raise UserError("has AM and PM in a column of their own; join them to the times, as in 8:00 PM")
     if not headers.keys() & NAMES:
         raise UserError(f"has no column for a vital ({found}); name one, as in --column hr=HEADER")
     units = {}
@@ -62,4 +64,5 @@ def find_layout(table: Table, columns: Mapping[str, str]) -> Layout:
             if unit := (label.unit if label and label.vital == vital else unit_in(written, vital)):
                 units[vital.name] = unit
     unit_headers = units_among(free) | ({"": headers.pop("unit")} if "unit" in headers else {})
-    return Layout(headers, units, unit_headers)
+    # Beside a header that names its unit, such a column is only how the person likes it shown.
+    return Layout(headers, units, {name: header for name, header in unit_headers.items() if name not in units})

@@ -30,25 +30,30 @@ Units: TypeAlias = tuple[Unit, ...]
 
 _PER_MINUTE = ("/min", "1/min", "bpm", "perminute", "count/min", "beat/min", "beats/min", "beats/minute")
 _PER_MINUTE_TOO = ("beatsperminute", "breaths/min", "breaths/minute", "breathsperminute", "brpm", "rpm")
-RATE = Unit("/min", _PER_MINUTE + _PER_MINUTE_TOO), Unit("/s", ("/s", "1/s"), 60), Unit("Hz", ("hz",), 60)
+_PER_MINUTE_SHORT = ("b/min", "min1", "permin", "beatspermin", "breathspermin")
+RATE = (
+    Unit("/min", _PER_MINUTE + _PER_MINUTE_TOO + _PER_MINUTE_SHORT),
+    Unit("/s", ("/s", "1/s"), 60),
+    Unit("Hz", ("hz",), 60),
+)
 # A ratio has no spelling, since the 1 of `SpO2 1` counts sensors.
-SHARE = Unit("%", ("%", "percent", "pct")), Unit("1", (), 100)
+SHARE = Unit("%", ("%", "percent", "pct", "%spo2")), Unit("1", (), 100)
 PRESSURE = (
-    Unit("mm[Hg]", ("mmhg",)),
+    Unit("mm[Hg]", ("mmhg", "torr")),
     Unit("kPa", ("kpa",), 7.500616),
     Unit("hPa", ("hpa",), 0.7500616),
     Unit("Pa", ("pa",), 0.007500616),
 )
-FAHRENHEIT = Unit("[degF]", ("f", "of", "degf", "degreesf", "fahrenheit"), 5 / 9, 32)
+FAHRENHEIT = Unit("[degF]", ("f", "of", "degf", "degreesf", "fahrenheit", "imperial"), 5 / 9, 32)
 TEMPERATURE = (
-    Unit("Cel", ("c", "oc", "cel", "degc", "degreesc", "celsius")),
+    Unit("Cel", ("c", "oc", "cel", "degc", "degreesc", "celsius", "metric")),
     FAHRENHEIT,
     Unit("K", ("k", "kelvin"), 1, 273.15),
 )
 MASS = (
-    Unit("kg", ("kg", "kgs", "kilogram", "kilograms")),
+    Unit("kg", ("kg", "kgs", "kilogram", "kilograms", "metric")),
     Unit("g", ("g", "gram", "grams"), 0.001),
-    Unit("[lb_av]", ("lb", "lbs", "lbav", "pound", "pounds"), 0.45359237),
+    Unit("[lb_av]", ("lb", "lbs", "lbav", "pound", "pounds", "imperial"), 0.45359237),
     Unit("[stone_av]", ("st", "stone", "stones", "stoneav"), 6.35029318),
 )
 CHOLESTEROL = Unit("mg/dL", ("mg/dl",)), Unit("mmol/L", ("mmol/l",), 38.67), Unit("g/L", ("g/l",), 100)

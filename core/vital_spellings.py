@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from pulseward.core.errors import Refused, quoted
@@ -12,12 +12,13 @@ from pulseward.core.vitals import VITALS, Vital
 _LONGEST_LABEL = 100
 _QUANTITY = re.compile(r"([+-]?(?:\d++[.,]?\d*+|[.,]\d++)(?:e[+-]?\d++)?+)\s*+([^\d\s.,+-].*|1/\D+|)", re.IGNORECASE)
 _UNIT_WORDS = ("unit", "units", "uom")
+TIME_NAMES = ("ts", "timestamp", "date time", "date/time", "date and time", "date & time", "measured at", "recorded at")
 
 
 class Label(NamedTuple):
     vital: Vital
     unit: Unit | None
-    rank: int
+    rank: tuple[int, int]
     """Of several labels for one vital, the lowest counts."""
 
 
@@ -25,9 +26,11 @@ def _labels() -> dict[str, Label]:
     labels: dict[str, Label] = {}
     for vital in VITALS:
         endings = [("", None), *((spelling, unit) for unit in vital.units for spelling in unit.spellings)]
-        for name in (vital.name, *vital.aliases):
+        for place, name in enumerate((vital.name, *vital.aliases)):
             for ending, unit in endings:
-                labels.setdefault(folded(name) + ending, Label(vital, unit, len(labels)))
+                # A stated unit is surer than an assumed one, and our own needs no converting.
+                sureness = vital.units.index(unit) if unit else len(vital.units)
+                labels.setdefault(folded(name) + ending, Label(vital, unit, (place, sureness)))
     return labels
 
 
@@ -50,8 +53,11 @@ def read_label(text: str) -> Label | None:
     return _LABELS.get(_key(text))
 
 
-def vitals_among(texts: Iterable[str]) -> dict[str, tuple[str, Unit | None]]:
+def vitals_among(texts: Collection[str]) -> dict[str, tuple[str, Unit | None]]:
     """By vital, the header or key that holds it, and the unit that this names."""
+    if any("humid" in _key(text) for text in texts):
+        # That comes from a room's sensor, and so does its plain `temperature`.
+        texts = [text for text in texts if not _key(text).startswith("temperature")]
     found = [(label.rank, text != label.vital.name, text, label) for text in texts if (label := read_label(text))]
     return {label.vital.name: (text, label.unit) for *_, text, label in sorted(found, reverse=True)}
 

@@ -270,7 +270,7 @@ VITALS = (
     Choice("acvpu", "Consciousness", 12 * HOUR, spot=True, words=("A", "C", "V", "P", "U")),
     Flag("active", "Exercising", 30 * MINUTE),
     Flag("worn", "Device worn", HOUR),
-    Vital("battery", "Battery", HOUR, "%", 0, 100, units=SHARE, aliases=("battery level",)),
+    Vital("battery", "Battery", HOUR, "%", 0, 100, units=SHARE),
     Choice("event", "Reported event", 30 * MINUTE, spot=True, words=EVENTS),
 )
 NAMES = tuple(vital.name for vital in VITALS)

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 from pulseward.core import clock
 from pulseward.core.errors import Refused
-from pulseward.core.units import Unit
-from pulseward.core.vital_spellings import in_own_unit, meant_by, units_among, vitals_among
+from pulseward.core.units import Unit, folded
+from pulseward.core.vital_spellings import TIME_NAMES, in_own_unit, meant_by, units_among, vitals_among
 from pulseward.core.vitals import COLUMN, VITALS, Vital
 
 _TIME_KEYS = ("ts", "timestamp", "time")
 """A time under another name must not be passed over, or an old reading would be taken for a new one."""
+_OTHER_TIME_KEYS = frozenset(map(folded, (*TIME_NAMES, "date")))
+"""These count only if they can be read, since they may also be mere labels."""
 _LONGEST_REMEMBERED = 500
 """Characters in all of a reading's keys."""
 
@@ -30,6 +32,7 @@ class _Keys(NamedTuple):
 
     vitals: list[tuple[Vital, str, Unit | None]]
     times: list[str]
+    other_times: list[str]
     device: str | None
     units: dict[str, str]
     others: list[str]
@@ -41,7 +44,7 @@ def respell(reading: Mapping[str, Any]) -> Respelled:
     unit_keys = _unit_keys(reading, keys) if keys.units else {}
     faults = {}
     for vital, key, named in keys.vitals:
-        value, unit = reading[key], reading[unit_keys[vital.name]] if vital.name in unit_keys else named
+        value, unit = reading[key], named or (reading[unit_keys[vital.name]] if vital.name in unit_keys else None)
         try:
             fields[vital.name] = in_own_unit(vital, value, unit) if unit or type(value) is str else value
         except Refused as refused:
@@ -73,9 +76,10 @@ def _read_keys(keys: tuple[str, ...]) -> _Keys:
     vitals = [(VITALS[COLUMN[name]], key, unit) for name, (key, unit) in vitals_among(keys).items()]
     times = [key for name in _TIME_KEYS for key in keys if key.lower() == name]
     devices = [key for key in keys if key.lower() == "device"]
-    used = {*times, *devices, *(key for _, key, _ in vitals)}
+    other_times = [key for key in keys if key not in times and folded(key) in _OTHER_TIME_KEYS]
+    used = {*times, *other_times, *devices, *(key for _, key, _ in vitals)}
     others = [key for key in keys if key not in used]
-    return _Keys(vitals, times, max(devices, default=None), units_among(others), others)
+    return _Keys(vitals, times, other_times, max(devices, default=None), units_among(others), others)
 
 
 _remembered = lru_cache(maxsize=1024)(_read_keys)
@@ -93,9 +97,9 @@ def _unit_keys(reading: Mapping[str, Any], keys: _Keys) -> dict[str, str]:
 def _best_time(reading: Mapping[str, Any], keys: _Keys) -> Any:
     """Of the times that it gives, the first that can be read, or else an uptime, or else the first."""
     times = [reading[key] for key in keys.times if reading[key] is not None]
-    if len(times) < 2:
+    if len(times) < 2 and not keys.other_times:
         return times[0] if times else None
-    for sent in times:
+    for sent in (*times, *(reading[key] for key in keys.other_times)):
         with suppress(Refused):
             return clock.parse_ts(sent)
-    return next(filter(is_uptime, times), times[0])
+    return next(filter(is_uptime, times), times[0] if times else None)

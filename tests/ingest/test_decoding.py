@@ -101,6 +101,11 @@ def test_one_refusal_with_a_reason_and_the_next_message_is_handled(bad, reason):
         ({"heartRate": 72, "n": 5}, {"hr": 72}, ["unknown_field"]),
         ({"pulse": 70, "hr": 72}, {"hr": 72}, ["unknown_field"]),
         ({"weight": 165.2, "unit": "lb"}, {"weight": 74.933}, []),
+        ({"weight_kg": 81.6, "weight_unit": "lb"}, {"weight": 81.6}, []),
+        ({"weight": 180, "weight_kg": 81.6}, {"weight": 81.6}, ["unknown_field"]),
+        ({"hr": 35, "hr_unit": "b/min", "sbp": 70, "sbp_unit": "torr"}, {"hr": 35, "sbp": 70}, []),
+        ({"temp": 39.5, "unit": "metric"}, {"temp": 39.5}, []),
+        ({"hr": 72, "temperature": 24.5, "humidity": 40}, {"hr": 72}, ["unknown_field"] * 2),
         ({"weight": "165.2 lbs"}, {"weight": 74.933}, []),
         ({"weight_lb": 165.2}, {"weight": 74.933}, []),
         ({"weight": 165.2, "weightUnit": "LB", "temp": 37}, {"weight": 74.933, "temp": 37}, []),
@@ -146,6 +151,7 @@ def test_exactly_255_is_no_pulse_reading():
         {"ts": 48211, "Time": "2026-01-01T00:00:00Z"},
         {"ts": None, "timestamp": 1767225600},
         {"time": 1700000000, "ts": 1767225600},
+        {"measuredAt": "2026-01-01T00:00:00Z", "date": "Thursday"},
     ],
 )
 def test_the_time_that_can_be_read_is_used(times):
