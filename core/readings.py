@@ -15,8 +15,12 @@ PATIENT_ID = "[A-Za-z0-9_-]{1,64}"
 _PATIENT_ID = re.compile(PATIENT_ID)
 
 
+def is_patient_id(text: str) -> bool:
+    return _PATIENT_ID.fullmatch(text) is not None
+
+
 def check_patient_id(patient: str) -> str:
-    if not _PATIENT_ID.fullmatch(patient):
+    if not is_patient_id(patient):
         raise Refused("bad_patient_id", f"patient id {quoted(patient)} must be 1 to 64 letters, digits, _ or -")
     return patient
 

@@ -45,6 +45,10 @@ class RabbitMQ(Server):
         shipped = (HERE / "rabbitmq/rabbitmq.conf").read_text().replace("anonymous_login_user = none", "")
         (self.folder / "rabbitmq.conf").write_text(shipped + listeners + local)
         shutil.copy(HERE / "rabbitmq/enabled_plugins", self.folder)
+        # Erlang's port mapper is started here, in the same process group, or it would outlive the broker.
+        return [*self._environment(), "sh", "-c", "epmd & sleep 0.2; exec rabbitmq-server"]
+
+    def _environment(self) -> list[str]:
         settings = {
             "HOME": self.folder,
             "PATH": f"{programs()}:{os.environ['PATH']}",
@@ -57,9 +61,10 @@ class RabbitMQ(Server):
             "RABBITMQ_MNESIA_BASE": self.folder / "data",
             "RABBITMQ_LOGS": "-",
         }
-        # Erlang's port mapper is started here, in the same process group, or it would outlive the broker.
-        script = "epmd & sleep 0.2; exec rabbitmq-server"
-        return ["env", *(f"{name}={value}" for name, value in settings.items()), "sh", "-c", script]
+        return ["env", *(f"{name}={value}" for name, value in settings.items())]
+
+    def control(self, *arguments: str) -> None:
+        subprocess.run([*self._environment(), "rabbitmqctl", *arguments], check=True, capture_output=True)
 
     def stop(self) -> None:
         """Without warning, as a crash would."""

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from threading import Event
@@ -11,7 +12,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from pulseward.core.errors import Unavailable
-from pulseward.core.readings import check_patient_id
+from pulseward.core.readings import is_patient_id
 from pulseward.ingest.batch import Batch, Update
 from pulseward.ingest.decoding import Decoded
 from pulseward.ingest.engine import Result
@@ -21,6 +22,7 @@ from pulseward.ingest.recovery import warm_up
 from pulseward.ingest.sender import Sender
 from pulseward.ingest.service import Service, Shared
 from pulseward.ingest.shard_queue import ShardQueue
+from pulseward.ingest.source import Message
 from pulseward.ingest.worker import run_with_sender, troubles_of
 from pulseward.models.cad.site import Site
 from pulseward.store import commands, marks, patients
@@ -39,12 +41,40 @@ class ShardService(Service):
         super().__init__(shared, queue, shard, stop)
         self._queue, self._outcomes_seen, self._next_share = queue, -1, 0.0
         self._knocked: set[str] = set()
+        self._knocks: list[str] = []
+        self._known = len(self._engine.states)
+
+    def _own(self, messages: list[Message]) -> list[Message]:
+        """A restarted broker may spread the topics anew. Patients stay with their state, and their messages follow."""
+        states, knocks = self._engine.states, self._queue.knocks
+        whose = [message.topic.removeprefix("patients/").partition("/")[0] for message in messages]
+        strangers = {patient for patient in (*whose, *knocks) if patient not in states and is_patient_id(patient)}
+        homes = self._read(lambda c: patients.elsewhere(c, self.log.shard, strangers)) if strangers else {}
+        self._knocks, self._known = (
+            [patient for patient in knocks if patient in strangers and patient not in homes],
+            len(states),
+        )
+        by_shard: dict[int, list[Message]] = defaultdict(list)
+        for patient, message in zip(whose, messages, strict=True):
+            by_shard[homes.get(patient, self.log.shard)].append(message)
+        own = by_shard.pop(self.log.shard, [])
+        if by_shard:
+            self.patience.insist(lambda: self._forward(by_shard))
+            self._shared.metrics.forwarded.inc(len(messages) - len(own))
+        return own
+
+    def _forward(self, by_shard: Mapping[int, list[Message]]) -> None:
+        with self._database.writing() as connection:
+            for shard, messages in by_shard.items():
+                commands.submit(connection, commands.Forward(shard, [(each.topic, each.payload) for each in messages]))
 
     def _batch(self, now: int, watch: int, decoded: Decoded, orders: Sequence[commands.Command]) -> Batch:
-        enrolments = [Update(check_patient_id(patient), {}) for patient in self._queue.knocks]
+        enrolments = [Update(patient, {}) for patient in self._knocks]
         return Batch.at(now, watch, decoded.readings, enrolments, orders)
 
     def _save_besides(self, connection: Connection, decoded: Decoded, result: Result) -> None:
+        if patients.elsewhere(connection, self.log.shard, self._engine.states.ids[self._known :]):
+            raise Superseded("another shard enrolled one of its patients first")
         # The hash covers the whole topic, so a patient's record mostly comes to another shard than their vitals.
         for update in decoded.updates:
             commands.submit(connection, commands.UpdateRecord(*update))
@@ -108,8 +138,8 @@ class ShardWorker:
             log.info("Took over shard %d.", self._shard)
             serving.set(1)
             run_with_sender(*self._parts)
-        except Superseded:
-            log.info("Shard %d went to another worker.", self._shard)
+        except Superseded as reason:
+            log.info("Let go of shard %d: %s.", self._shard, reason)
             self._queue.close()
         except Unavailable as error:
             self._problem = str(error)

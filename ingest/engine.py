@@ -143,6 +143,10 @@ class Engine:
     def resume(self) -> None:
         self.judge.resume(alert for alerts in self.lifecycle.active.values() for alert in alerts.values())
 
+    def drop_state(self, patient: str) -> None:
+        self.judge.erase(patient)
+        self.states.remove(patient)
+
     def _judge(self, batch: Batch, slots: Ints, timed: Timed, placed: Placed, forecasts: Forecasts) -> list[Finding]:
         readings, ts, device = batch.readings, batch.readings.ts, batch.readings.device
         heard = np.where(timed.in_step[:, None], readings.values, placed.fresh) if timed.in_step.any() else placed.fresh
@@ -169,8 +173,7 @@ class Engine:
                 case commands.SetUp(patient, monitoring):
                     self.judge.set_up(patient, monitoring, *when, readmitted=command.readmitted)
                 case commands.Erase(patient):
-                    self.judge.erase(patient)
-                    self.states.remove(patient)
+                    self.drop_state(patient)
                 case commands.Retract():
                     revisions[place] = self._reviser.retract(command, when)
                 case commands.Restore():

@@ -22,6 +22,7 @@ class Metrics:
         ProcessCollector(registry=self.registry)
         self._messages = self._counter("messages", "Messages committed")
         self._readings = self._counter("readings", "Readings committed, duplicates included")
+        self.forwarded = self._counter("forwarded_messages", "Messages passed on to their patient's shard")
         self._refusals = self._counter("refusals", "Messages, or parts of them, that were refused", "reason")
         self._gaps = self._counter("gaps", "Values that were sent but are no measurement", "vital", "cause")
         self._ignored = self._counter("ignored_keys", "Keys in readings that name no vital")

@@ -76,7 +76,11 @@ def recover(
             batch = Batch.unpack(packed)
             board.follow(engine.observe(batch))
             watch = batch.watch_after
-        board.take_as_listed(patients.all_ids(connection, entries.shard))
+        listed = patients.all_ids(connection, entries.shard)
+        # In format 1 a patient could change shard, and left their state behind.
+        for patient in patients.elsewhere(connection, entries.shard, set(engine.states.ids) - listed):
+            engine.drop_state(patient)
+        board.take_as_listed(listed)
     engine.resume()
     warm_up()
     return Recovered(engine, board, points, log_id, watch, damage)

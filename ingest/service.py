@@ -39,6 +39,7 @@ _TICK = 0.02
 _STUCK_AFTER = 15
 
 T = TypeVar("T")
+_Delivery = commands.Deliver | commands.Forward
 _Revising = commands.Retract | commands.Restore | commands.Erase
 
 
@@ -111,15 +112,14 @@ class Service:
         began, now = time.monotonic(), clock.now()
         watch = self._watch.advance(self._source.caught_up, began, listening=self._source.problem is None)
         orders = self._waiting_commands()
-        posted = [Message(each.topic, each.payload) for each in orders.values() if isinstance(each, commands.Deliver)]
-        decoded, crowded_out = self.patient_limit.sift(self._decoder.decode([*messages, *posted], now), now)
+        posted = [Message(*sent) for each in orders.values() if isinstance(each, _Delivery) for sent in each.messages]
+        messages = self._own([*messages, *posted])
+        decoded, crowded_out = self.patient_limit.sift(self._decoder.decode(messages, now), now)
         self.refusal_share.note(decoded, began)
         decoded = replace(
             decoded, readings=self._resent.sift(decoded.readings), refusals=decoded.refusals + crowded_out
         )
-        batch = self._batch(
-            now, watch, decoded, [each for each in orders.values() if not isinstance(each, commands.Deliver)]
-        )
+        batch = self._batch(now, watch, decoded, [each for each in orders.values() if not isinstance(each, _Delivery)])
         self._engine.work_ups.serve(self._shared.cad_model())
         result = self._engine.step(batch, self._outage_findings(watch, now))
         self._commit(batch, decoded, result, list(orders))
@@ -127,12 +127,15 @@ class Service:
         for tell in self._shared.on_events if result.events else ():
             tell()
         self._stepped = time.monotonic()
-        self._shared.metrics.count(len(messages) + len(posted), decoded, result, self._stepped - began)
+        self._shared.metrics.count(len(messages), decoded, result, self._stepped - began)
 
     def _receive(self) -> Sequence[Message]:
         messages = self._source.receive(_TICK)
         if any(map(attrgetter("retain"), messages)):
             return self._read(lambda connection: without_removed(connection, messages, clock.now()))
+        return messages
+
+    def _own(self, messages: list[Message]) -> list[Message]:
         return messages
 
     def _batch(self, now: int, watch: int, decoded: Decoded, orders: Sequence[commands.Command]) -> Batch:

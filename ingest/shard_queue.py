@@ -11,10 +11,10 @@ from hashlib import blake2b
 from typing import Any
 
 import pika
-from pika.adapters.utils.connection_workflow import AMQPConnectorException
-from pika.exceptions import AMQPError, ChannelClosedByBroker, ConnectionClosedByBroker, ProbableAuthenticationError
+from pika.exceptions import ChannelClosedByBroker, ConnectionClosedByBroker, ProbableAuthenticationError
 
 from pulseward.core.errors import UserError
+from pulseward.ingest.amqp_publisher import BLOCKED_TIMEOUT, FAULTS, RETRY, Publisher
 from pulseward.ingest.liveness import Liveness
 from pulseward.ingest.source import Message
 
@@ -26,9 +26,7 @@ _QUEUE = {"x-queue-type": "quorum", "x-single-active-consumer": True, "x-deliver
 _WINDOW = 1000
 _HEARTBEAT = 5
 _BEAT_EVERY = 0.5
-_RETRY = 1.0
 _BEAT, _KNOCK = "pulseward.beat", "pulseward.knock"
-_FAULTS = (AMQPError, AMQPConnectorException, OSError)
 
 
 class ShardQueue:
@@ -41,6 +39,8 @@ class ShardQueue:
         self._parameters.heartbeat = self._parameters.socket_timeout = _HEARTBEAT
         # The engine waits while a frozen broker fails to shake hands.
         self._parameters.stack_timeout = _HEARTBEAT + 1
+        self._parameters.blocked_connection_timeout = BLOCKED_TIMEOUT
+        self._publisher = Publisher(self._parameters)
         self._address, self._shard, self._shards = f"{self._parameters.host}:{self._parameters.port}", shard, shards
         # Without priorities the first worker would take every queue. These differ by queue, and need no agreement.
         self._priority = int.from_bytes(blake2b(f"{worker} {shard}".encode(), digest_size=2).digest()) // 2
@@ -52,7 +52,7 @@ class ShardQueue:
         self._channel: Any = None
         self._inbox: list[tuple[Any, Any, bytes]] = []
         self._owed = 0
-        self._next_attempt, self._has_connected = 0.0, False
+        self._next_attempt, self._next_beat, self._has_connected = 0.0, 0.0, False
 
     def wait_until_active(self, seconds: float) -> bool:
         """RabbitMQ does not tell a consumer that it has become the active one, but then it is sent its own beat."""
@@ -91,42 +91,53 @@ class ShardQueue:
         self._owed = 0
 
     def knock(self, patient: str) -> None:
-        """Only the broker knows where a patient belongs: wherever it sends their vitals."""
-        self._attempt(lambda: self._publish(_EXCHANGE, f"patients.{patient}.vitals", _KNOCK))
+        """Only the broker knows where a new patient belongs: wherever it sends their vitals."""
+        self._publish(_EXCHANGE, f"patients.{patient}.vitals", _KNOCK)
 
     def close(self) -> None:
         """The broker delivers again whatever was not acknowledged."""
         channel, self._channel, self._inbox, self._owed = self._channel, None, [], 0
         if channel:
-            with suppress(*_FAULTS):
+            with suppress(*FAULTS):
                 channel.connection.close()
+        self._publisher.close()
 
     def _judge_link(self, delivered: int, now: float) -> None:
         if 0 < delivered < _WINDOW:
             self.caught_up = now
-        if self._liveness.is_frozen(now, heard=delivered > 0):
-            self._say(f"RabbitMQ at {self._address} delivers nothing; check it, its alarms and the network")
+        # A backlog is delivered during an alarm too, so only publishing shows that there is one.
+        self._beat()
+        is_frozen = self._liveness.is_frozen(now, heard=delivered > 0)
+        if self._publisher.alarm:
+            return
+        if is_frozen:
+            self._say(f"RabbitMQ at {self._address} delivers nothing; check it and the network")
         elif delivered:
             self.problem = None
 
     def _beat(self) -> None:
         """It comes back through the queue, so it proves the whole path, as AMQP's own heartbeat would not."""
-        self._attempt(lambda: self._publish("", _name(self._shard), _BEAT))
+        if time.monotonic() >= self._next_beat:
+            self._next_beat = time.monotonic() + _BEAT_EVERY
+            self._publish("", _name(self._shard), _BEAT)
+        if alarm := self._publisher.alarm:
+            self._say(f"RabbitMQ at {self._address} takes no readings, since it is {alarm}; free some")
 
     def _publish(self, exchange: str, key: str, kind: str) -> None:
-        self._channel.basic_publish(exchange, key, b"", pika.BasicProperties(type=kind))
+        if self._channel:
+            self._publisher.publish(exchange, key, kind)
 
     def _attempt(self, work: Callable[[], object]) -> bool:
         try:
             if self._channel is None:
                 if time.monotonic() < self._next_attempt:
                     return False
-                self._next_attempt = time.monotonic() + _RETRY
+                self._next_attempt = time.monotonic() + RETRY
                 self._connect()
             if not self._channel.is_open or not self._channel.consumer_tags:
                 raise ConnectionError("the queue's consumer was cancelled")
             work()
-        except _FAULTS as error:
+        except FAULTS as error:
             self.close()
             self._report(error)
             return False
@@ -135,7 +146,7 @@ class ShardQueue:
     def _connect(self) -> None:
         self._channel = channel = pika.BlockingConnection(self._parameters).channel()
         channel.exchange_declare(_EXCHANGE, "x-consistent-hash", durable=True)
-        # Every worker binds every queue in one order, and all before any topic, so that no patient ever moves.
+        # Every worker binds every queue in one order, and all before any topic, so that few messages need forwarding.
         for shard in range(self._shards):
             channel.queue_declare(_name(shard), durable=True, arguments=_QUEUE)
             channel.queue_bind(_name(shard), _EXCHANGE, "1")

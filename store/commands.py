@@ -140,6 +140,17 @@ class Deliver(_Command):
     topic: str
     payload: bytes
 
+    @property
+    def messages(self) -> list[tuple[str, bytes]]:
+        return [(self.topic, self.payload)]
+
+
+class Forward(_Command):
+    """Messages that the broker brought to another shard than their patients'."""
+
+    shard: int
+    messages: list[tuple[str, bytes]]
+
 
 Command: TypeAlias = (
     Acknowledge
@@ -155,6 +166,7 @@ Command: TypeAlias = (
     | WithdrawOutcome
     | Erase
     | Deliver
+    | Forward
 )
 
 _WAITING = select(commands).order_by(commands.c.id).limit(500)
@@ -168,6 +180,8 @@ def submit(connection: Connection, command: Command) -> list[int]:
     addresses: list[tuple[str | None, int | None]]
     if isinstance(command, SetPolicy):
         addresses = [(None, shard) for shard in range(marks.get(connection, "shards", 1))]
+    elif isinstance(command, Forward):
+        addresses = [(None, command.shard)]
     else:
         patient = _concerned(connection, command)
         addresses = [(None, 0) if patient == SYSTEM else (patient, None)]

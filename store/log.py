@@ -19,7 +19,7 @@ _LOCKED_ROW = _ROW.with_for_update()
 
 
 class Superseded(Exception):
-    """Another worker has taken over this shard, so nothing more may be written for it."""
+    """The database has moved on from what this engine holds, so it may write nothing more."""
 
 
 class Saved(NamedTuple):
@@ -45,7 +45,7 @@ class Log:
     def check(self, connection: Connection, *, hold: bool = False) -> None:
         """With `hold`, no take-over can begin until this transaction ends."""
         if connection.execute(_LOCKED_ROW if hold else _ROW, {"shard": self.shard}).one().tenure != self.tenure:
-            raise Superseded
+            raise Superseded("it went to another worker")
 
     def append(self, connection: Connection, batch: bytes, points: bytes) -> int:
         return int(connection.execute(_APPEND, {"shard": self.shard, "batch": batch, "points": points}).scalar_one())

@@ -94,6 +94,7 @@ class Patient(NamedTuple):
 
 
 def save_rows(connection: Connection, shard: int, rows: Rows) -> None:
+    """A patient stays in the shard that first wrote their row."""
     columns: dict[str, Iterable[object]] = {
         "id": rows.ids,
         "shard": [shard] * len(rows.ids),
@@ -107,7 +108,7 @@ def save_rows(connection: Connection, shard: int, rows: Rows) -> None:
     }
     # Thousands of rows a second pass here, and SQLAlchemy's handling of each would cost more than the database's.
     blanks = ", ".join(["?" if connection.dialect.paramstyle == "qmark" else "%s"] * len(columns))
-    changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name != "id")
+    changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in ("id", "shard"))
     statement = (
         f"INSERT INTO patients ({', '.join(columns)}) VALUES ({blanks}) ON CONFLICT (id) DO UPDATE SET {changes}"
     )
@@ -131,6 +132,15 @@ def save_outcomes(connection: Connection, changed: Sequence[Outcome | Withdrawn]
 
 def in_shard(shard: int, patient: ColumnElement[Any]) -> ColumnElement[bool]:
     return patient.in_(select(patients.c.id).where(patients.c.shard == shard))
+
+
+def elsewhere(connection: Connection, shard: int, ids: Iterable[str]) -> dict[str, int]:
+    """The shard of each of these patients who belongs to another than this one."""
+    found: dict[str, int] = {}
+    remaining, others = iter(ids), select(patients.c.id, patients.c.shard).where(patients.c.shard != shard)
+    while some := list(islice(remaining, 1000)):
+        found |= {row.id: row.shard for row in connection.execute(others.where(patients.c.id.in_(some)))}
+    return found
 
 
 def count(connection: Connection) -> int:

@@ -28,6 +28,18 @@ def shards_of(worker):
     }
 
 
+def forwarded_by(worker):
+    return float(re.search(r"\npulseward_forwarded_messages_total (.*)", worker.http.get("/metrics").text)[1])
+
+
+def spread_anew(broker):
+    """As a restart may: the same queues, in another order on the ring."""
+    with pika.BlockingConnection(pika.URLParameters(broker.amqp_url)) as connection:
+        channel = connection.channel()
+        channel.queue_unbind("pulseward.0", "pulseward", "1")
+        channel.queue_bind("pulseward.0", "pulseward", "1")
+
+
 @pytest.fixture
 def cluster(tmp_path, postgres, influxdb):
     with ExitStack() as stack:
@@ -54,6 +66,10 @@ def cluster(tmp_path, postgres, influxdb):
 def test_killing_a_worker_under_load_loses_and_doubles_nothing(cluster, influxdb):
     broker, one, two = cluster
     load, pager, events = Load(40, 600), Receiver(), two.stream()
+    # These patients' messages will be forwarded, and the others' not.
+    for patient in load.patients[::2]:
+        one.post("patients", {"id": patient}).raise_for_status()
+    spread_anew(broker)
     one.post("destinations", {"name": "pager", "kind": "webhook", "url": f"http://{pager.address}"})
     publishing = load.publish(broker, over=20)
     eventually(lambda: load.published > len(load.messages) // 3, 60)
@@ -74,6 +90,7 @@ def test_killing_a_worker_under_load_loses_and_doubles_nothing(cluster, influxdb
     raised = [alert["id"] for _, alert in told if alert["change"] == "raised" and alert["kind"].endswith("cardia")]
     assert len(set(raised)) == len(raised) == len(expected)
     eventually(lambda: {alert["delivery"] for alert in two.alerts(priority="high")} == {"delivered"}, 60)
+    assert forwarded_by(two)
     pager.close()
     assert "Traceback" not in one.log + two.log
 
@@ -163,3 +180,23 @@ def test_a_shard_that_nobody_serves_is_an_alert_and_no_replica_is_ready(cluster)
         assert f"no worker is serving 1 of the {SHARDS} shards" in alert["reason"]
         assert two.http.get("/readyz").status_code == 503
     eventually(lambda: two.http.get("/readyz").is_success and not two.alerts(kind="system", active=True))
+
+
+def test_patients_keep_their_setup_and_alerts_when_the_broker_spreads_them_anew(cluster):
+    broker, one, two = cluster
+    patients = [f"p{number}" for number in range(16)]
+    for patient in patients:
+        one.post("patients", {"id": patient})
+        one.http.patch(f"/api/v1/patients/{patient}/limits", json={"sbp.below.medium": 110}).raise_for_status()
+    one.publish(*[(f"{patient}/vitals", {"sbp": 105}) for patient in patients[:8]])
+    before = eventually(lambda: len(found := two.alerts(kind="hypotension")) == 8 and found)
+    spread_anew(broker)
+    one.publish(*[(f"{patient}/vitals", {"sbp": 104}) for patient in patients])
+    eventually(
+        lambda: (
+            {each["latest"]["sbp"]["value"] for each in two.get("patients")["items"] if each["latest"]["sbp"]} == {104}
+        )
+    )
+    after = eventually(lambda: len(found := two.alerts(kind="hypotension", active=True)) == 16 and found)
+    assert {alert["id"] for alert in before} < {alert["id"] for alert in after}
+    assert sum(forwarded_by(worker) for worker in (one, two)) >= 8

@@ -51,3 +51,19 @@ def test_a_frozen_rabbitmq_is_one_page_and_no_patients_silence(cluster):
     finally:
         os.killpg(broker.process.pid, signal.SIGCONT)
     eventually(lambda: worker.http.get("/readyz").is_success and not worker.alerts(kind="system", active=True))
+
+
+def test_a_disk_alarm_is_named_and_the_backlog_is_still_judged(cluster):
+    broker, worker, pager = cluster
+    worker.stop()
+    # More than the broker sends unacknowledged, so the last one comes only if acknowledgements get through.
+    worker.publish(*[("p/vitals", {"ts": now() - ago, "hr": 70}) for ago in range(2500, 0, -1)])
+    worker.publish(("p/vitals", {"event": "syncope"}))
+    broker.control("set_disk_free_limit", "1000000GB")
+    worker.start(ready=False)
+    eventually(lambda: worker.alerts(kind="event"))
+    eventually(lambda: "low on disk" in worker.http.get("/readyz").text)
+    eventually(lambda: any("low on disk" in body["data"]["reason"] for body in pager.bodies), 60)
+    broker.control("set_disk_free_limit", "50MB")
+    eventually(lambda: worker.http.get("/readyz").is_success and not worker.alerts(kind="system", active=True), 60)
+    assert len(worker.alerts(kind="system")) == 1

@@ -269,3 +269,11 @@ def test_a_ticket_lasts_a_minute(database):
         ticket = tickets.issue(connection, "token", 1000)
         assert tickets.stands_for(connection, ticket, 60_999)
         assert tickets.stands_for(connection, ticket, 61_000) is None
+
+
+def test_a_patient_stays_in_the_shard_that_enrolled_them_first(database):
+    with database.writing() as connection:
+        enrol(connection, "a", shard=1)
+        enrol(connection, "a", "b", shard=0)
+        found = [patients.elsewhere(connection, shard, ["a", "b", "unknown"]) for shard in (0, 1)]
+    assert found == [{"a": 1}, {"b": 0}]
