@@ -6,7 +6,8 @@ import numpy as np
 
 from pulseward.alerts.evidence import LATE
 from pulseward.core.clock import SECOND
-from pulseward.core.columns import Flags, Ints, Records, compiled
+from pulseward.core.columns import Flags, Ints, Records
+from pulseward.core.compiling import compiled
 from pulseward.core.states import States
 
 _JITTER = 5 * SECOND

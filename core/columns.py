@@ -1,7 +1,7 @@
-"""The array types in which batches move, and the compiler for loops over them."""
+"""The array types in which batches move."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,6 @@ Records: TypeAlias = NDArray[Any]
 """A structured array; inside a compiled loop, one element of it is a `Record` whose fields are attributes."""
 Record: TypeAlias = Any
 
-Loop = TypeVar("Loop", bound=Callable[..., Any])
 Columns = TypeVar("Columns", bound=tuple[Any, ...])
 """A named tuple of arrays that have a row for each reading."""
 
@@ -24,21 +23,3 @@ def rows_of(columns: Columns, rows: slice | Ints) -> Columns:
 
 def joined(parts: Sequence[Columns]) -> Columns:
     return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def compiled(loop: Loop) -> Loop:
-    """Compile a loop over readings to machine code, once per installation.
-
-    numba renews its cache only when the loop's own file changes. So a loop calls nothing from another file, and
-    takes tables from other files as arguments.
-    """
-    from numba import njit
-
-    return cast(Loop, njit(cache=True, nogil=True, error_model="numpy")(loop))
-
-
-def inlined(step: Loop) -> Loop:
-    """For a tiny step of a compiled loop, where handing over its arrays would cost more than the step."""
-    from numba import njit
-
-    return cast(Loop, njit(inline="always")(step))

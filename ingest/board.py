@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from pulseward.alerts.alert import SYSTEM, Alert
-from pulseward.core.columns import Floats, Ints, Records, compiled
+from pulseward.core.columns import Floats, Ints, Records
+from pulseward.core.compiling import compiled
 from pulseward.core.states import States
 from pulseward.ingest.engine import Engine, Observed
 from pulseward.store.patients import TREND, TREND_STEP, TREND_VITALS, Rows

@@ -3,7 +3,8 @@
 import numpy as np
 
 from pulseward.core.clock import MINUTE, SECOND
-from pulseward.core.columns import Floats, Ints, Records, compiled
+from pulseward.core.columns import Floats, Ints, Records
+from pulseward.core.compiling import compiled
 from pulseward.core.readings import Readings
 from pulseward.core.states import States
 from pulseward.core.vitals import EXERCISE, NAMES

@@ -8,7 +8,8 @@ import numpy as np
 
 from pulseward.alerts.evidence import LATE
 from pulseward.core.clock import MINUTE, SECOND
-from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled, inlined
+from pulseward.core.columns import Flags, Floats, Ints, Record, Records
+from pulseward.core.compiling import compiled, inlined
 from pulseward.core.states import States
 from pulseward.core.vitals import VITALS
 

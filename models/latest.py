@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pulseward.core.clock import MINUTE
-from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled, inlined
+from pulseward.core.columns import Flags, Floats, Ints, Record, Records
+from pulseward.core.compiling import compiled, inlined
 from pulseward.core.states import States
 from pulseward.core.vitals import CONTINUOUS, NAMES, VITALS
 from pulseward.models.network import Matrix

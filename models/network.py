@@ -8,7 +8,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pulseward.core.columns import Ints, compiled
+from pulseward.core.columns import Ints
+from pulseward.core.compiling import compiled
 
 Matrix: TypeAlias = NDArray[np.float32]
 Gradient: TypeAlias = Callable[[Matrix, Ints], Matrix]

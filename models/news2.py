@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulseward.core.columns import Flags, Floats, Ints, compiled, inlined
+from pulseward.core.columns import Flags, Floats, Ints
+from pulseward.core.compiling import compiled, inlined
 from pulseward.core.vitals import COLUMN, NEWS2_PARTS, NEWS2_SIGNALS, VITALS
 from pulseward.models.latest import Carried
 

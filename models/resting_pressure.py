@@ -3,7 +3,8 @@
 import numpy as np
 
 from pulseward.core.clock import DAY, HOUR
-from pulseward.core.columns import Flags, Floats, Ints, Records, compiled
+from pulseward.core.columns import Flags, Floats, Ints, Records
+from pulseward.core.compiling import compiled
 from pulseward.core.states import States
 
 _MEMORY = 12 * HOUR

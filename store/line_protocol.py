@@ -9,7 +9,8 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from pulseward.core.columns import Floats, Ints, compiled, inlined
+from pulseward.core.columns import Floats, Ints
+from pulseward.core.compiling import compiled, inlined
 from pulseward.store.series import Points
 
 Bytes = NDArray[np.uint8]

@@ -6,7 +6,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from pulseward.core.columns import Floats, compiled
+from pulseward.core.columns import Floats
+from pulseward.core.compiling import compiled
 
 
 class Sparse(msgspec.Struct, array_like=True):

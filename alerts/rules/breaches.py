@@ -9,7 +9,8 @@ from pulseward.alerts.limits import BREACHABLE
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.alerts.setups import Setups
 from pulseward.core.clock import HOUR, MINUTE, SECOND
-from pulseward.core.columns import Record, Records, compiled
+from pulseward.core.columns import Record, Records
+from pulseward.core.compiling import compiled
 from pulseward.core.states import States
 
 _BRIDGE = 6 * SECOND

@@ -8,7 +8,8 @@ from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import NO_CLOCK, Arrivals
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.core.clock import MINUTE, SECOND, spoken
-from pulseward.core.columns import Records, compiled
+from pulseward.core.columns import Records
+from pulseward.core.compiling import compiled
 from pulseward.core.errors import quoted
 
 _FLOOD, _CLOCK = 0, 1

@@ -9,7 +9,8 @@ from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import OUT_OF_DATE, Arrivals
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.core.clock import MINUTE
-from pulseward.core.columns import Flags, Floats, Records, compiled
+from pulseward.core.columns import Flags, Floats, Records
+from pulseward.core.compiling import compiled
 
 _DELAY = 10 * MINUTE
 _CLEARS_BELOW = 0.6

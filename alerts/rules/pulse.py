@@ -6,7 +6,8 @@ from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import STREAMED, Evidence
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.core.clock import HOUR, MINUTE, SECOND
-from pulseward.core.columns import Floats, Record, Records, compiled, inlined
+from pulseward.core.columns import Floats, Record, Records
+from pulseward.core.compiling import compiled, inlined
 from pulseward.core.vitals import COLUMN, UNSTABLE
 
 _BOUNDS = UNSTABLE | {"resp": (8, np.inf)}

@@ -6,7 +6,8 @@ from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import Evidence
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.core.clock import DAY, MINUTE, SECOND
-from pulseward.core.columns import Ints, Records, compiled
+from pulseward.core.columns import Ints, Records
+from pulseward.core.compiling import compiled
 from pulseward.core.vitals import COLUMN, CONTINUOUS, EVENTS, VITALS
 
 _, MEDIUM, HIGH = Priority

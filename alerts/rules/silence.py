@@ -8,7 +8,8 @@ from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import Arrivals
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.core.clock import DAY, HOUR, MINUTE
-from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled, inlined
+from pulseward.core.columns import Flags, Floats, Ints, Record, Records
+from pulseward.core.compiling import compiled, inlined
 from pulseward.core.vitals import COLUMN, MEASURED, VITALS
 
 LOW, MEDIUM, _ = Priority

@@ -9,7 +9,8 @@ from pulseward.alerts.evidence import Evidence
 from pulseward.alerts.limits import BREACHABLE, GAINS
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.core.clock import DAY, HOUR, SECOND, spoken
-from pulseward.core.columns import Floats, Ints, Record, Records, compiled
+from pulseward.core.columns import Floats, Ints, Record, Records
+from pulseward.core.compiling import compiled
 from pulseward.core.vitals import COLUMN
 
 _WORSE, _BACK_WITHIN, _SOMEONE_ELSE = 2.0, 1.0, 15.0

@@ -6,7 +6,8 @@ import msgspec
 import numpy as np
 
 from pulseward.core.clock import HOUR, MINUTE
-from pulseward.core.columns import Flags, Floats, Ints, Records, compiled
+from pulseward.core.columns import Flags, Floats, Ints, Records
+from pulseward.core.compiling import compiled
 from pulseward.core.states import States
 from pulseward.core.vitals import HORIZON
 from pulseward.models.forecast.features import INPUTS, Features, Followed

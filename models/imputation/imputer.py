@@ -7,7 +7,8 @@ from importlib.resources import files
 import msgspec
 import numpy as np
 
-from pulseward.core.columns import Flags, Floats, Ints, Records, compiled
+from pulseward.core.columns import Flags, Floats, Ints, Records
+from pulseward.core.compiling import compiled
 from pulseward.core.states import States
 from pulseward.core.vitals import CONTINUOUS
 from pulseward.models.imputation.memory import HINTS, IMPUTED, VITALS, Memory, Questions

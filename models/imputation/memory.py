@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pulseward.core.clock import DAY, HOUR, SECOND
-from pulseward.core.columns import Flags, Floats, Ints, Record, Records, compiled
+from pulseward.core.columns import Flags, Floats, Ints, Record, Records
+from pulseward.core.compiling import compiled
 from pulseward.core.states import States
 from pulseward.core.vitals import CONTINUOUS
 from pulseward.models.network import Matrix
