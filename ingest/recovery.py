@@ -23,12 +23,12 @@ from pulseward.ingest.points import PointMaker
 from pulseward.models.cad.model import RiskModel
 from pulseward.models.cad.site import Site
 from pulseward.models.forecast.model import ForecastModel
-from pulseward.store import admissions, alerts, marks, patients
-from pulseward.store.commands import SetUp
+from pulseward.store import admissions, alerts, erasure, marks, patients
+from pulseward.store.commands import Erase, SetUp
 from pulseward.store.database import Database
 from pulseward.store.line_protocol import lines
 from pulseward.store.log import Log
-from pulseward.store.series import Points, pack, unpack
+from pulseward.store.series import Points, Removal, pack, unpack
 
 log = logging.getLogger(__name__)
 
@@ -76,11 +76,13 @@ def recover(
             batch = Batch.unpack(packed)
             board.follow(engine.observe(batch))
             watch = batch.watch_after
-        listed = patients.all_ids(connection, entries.shard)
+        listed, unfinished = patients.all_ids(connection, entries.shard), erasure.unfinished(connection)
         # In format 1 a patient could change shard, and left their state behind.
         for patient in patients.elsewhere(connection, entries.shard, set(engine.states.ids) - listed):
             engine.drop_state(patient)
-        board.take_as_listed(listed)
+    if unfinished:
+        log_id = _finish_erasures(database, entries, engine, unfinished, watch)
+    board.take_as_listed(listed)
     engine.resume()
     warm_up()
     return Recovered(engine, board, points, log_id, watch, damage)
@@ -98,6 +100,15 @@ def warm_up() -> None:
         result = engine.step(Batch.unpack(Batch.at(clock.now(), 1, readings).pack()))
         board.follow(result.observed)
         list(lines([each for each in unpack(pack(maker.points(readings, result))) if isinstance(each, Points)], 1))
+
+
+def _finish_erasures(database: Database, entries: Log, engine: Engine, removals: list[Removal], watch: int) -> int:
+    """Those that a restore carried over. They come before any reading, since the id may be another patient's by now."""
+    batch = Batch.at(clock.now(), watch, Readings.none(), commands=[Erase(each.patient) for each in removals])
+    engine.observe(batch)
+    with database.writing() as connection:
+        erasure.note_finished(connection)
+        return entries.append(connection, batch.pack(), pack(removals))
 
 
 def _start_afresh(engine: Engine, latest: dict[str, Floats], watch: int) -> None:

@@ -85,7 +85,7 @@ def _verify(database: Path) -> None:
 def _bring_up_to_date(unpacked: Path, replaced: Path) -> list[str]:
     with closing(Database(f"sqlite:///{unpacked / _DATABASES[0]}")) as records:
         records.migrate()
-        changes = _carried_over(records, replaced, has_series=(unpacked / _DATABASES[1]).exists())
+        changes = _carried_over(records, replaced)
         with records.reading() as connection:
             counts = patients.count(connection), len(users.everyone(connection)), len(devices.every(connection))
             if not teams.to_call(connection, None, 0, about_system=True):
@@ -93,13 +93,13 @@ def _bring_up_to_date(unpacked: Path, replaced: Path) -> list[str]:
     return ["Patients: {}. Users: {}. Devices: {}.".format(*counts), *changes]
 
 
-def _carried_over(records: Database, replaced: Path, *, has_series: bool) -> list[str]:
+def _carried_over(records: Database, replaced: Path) -> list[str]:
     unknown = ["There were no readable later records, so repeat any revocation or erasure made since the backup."]
     if not replaced.exists():
         return unknown
     try:
         with closing(Database(f"sqlite:///{replaced}")) as later, later.reading() as old, records.writing() as new:
-            return carry_over(new, old, has_series=has_series)
+            return carry_over(new, old)
     except Unavailable:
         # Their damage may be the very reason for restoring.
         return unknown

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from pulseward.store import commands, devices, erasure, patients, revocations, tables, users
+from pulseward.store import devices, erasure, patients, revocations, tables, users
 
 
-def carry_over(restored: Connection, later: Connection, *, has_series: bool) -> list[str]:
+def carry_over(restored: Connection, later: Connection) -> list[str]:
     """Returns a sentence for each change, and for each user and device that the backup lacks."""
     taken = restored.scalar(select(func.max(tables.audit.c.ts))) or 0
     return [
         *_users(restored, later, taken),
         *_devices(restored, later, taken),
-        *_erasures(restored, later, taken, has_series=has_series),
+        *_erasures(restored, later, taken),
     ]
 
 
@@ -51,7 +51,7 @@ def _devices(restored: Connection, later: Connection, taken: int) -> Iterator[st
             yield f"Device {now.name} was added after the backup; revoke any login that it has, and add it again."
 
 
-def _erasures(restored: Connection, later: Connection, taken: int, *, has_series: bool) -> Iterator[str]:
+def _erasures(restored: Connection, later: Connection, taken: int) -> Iterator[str]:
     known = _erased(restored)
     for patient, until in _erased(later).items():
         if until <= max(taken, known.get(patient, 0)):
@@ -60,10 +60,8 @@ def _erasures(restored: Connection, later: Connection, taken: int, *, has_series
         erasure.erase(restored, patient)
         erasure.note_erasure(restored, patient, until)
         restored.execute(delete(tables.devices).where(tables.devices.c.patient == patient))
-        # The engine erases its state and all the id's series, which in InfluxDB may be the next patient's by now.
-        if is_back and (has_series or not patients.exists(later, patient)):
-            commands.submit(restored, commands.Erase(patient))
         if is_back:
+            erasure.leave_unfinished(restored, patient, until)
             yield f"Patient {patient} stays erased."
 
 

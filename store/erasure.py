@@ -15,6 +15,7 @@ _BY_PATIENT = (
     *(tables.deliveries, tables.mentions, tables.mutes, tables.grants, tables.commands, tables.removals),
     tables.retractions,
 )
+_UNFINISHED = "erasures.unfinished"
 
 
 def erase(connection: Connection, patient: str) -> None:
@@ -34,6 +35,20 @@ def erase(connection: Connection, patient: str) -> None:
 def note_erasure(connection: Connection, patient: str, until: int) -> None:
     """The id may be another patient's tomorrow, so the period ends now, or with the last reading of a fast clock."""
     connection.execute(insert(tables.removals).values(patient=patient, since=EARLIEST, until=until, keep_copy=False))
+
+
+def leave_unfinished(connection: Connection, patient: str, until: int) -> None:
+    """The records are erased, but not the engine's state or the series."""
+    marks.put(connection, _UNFINISHED, marks.get(connection, _UNFINISHED, {}) | {patient: until})
+
+
+def unfinished(connection: Connection) -> list[Removal]:
+    left = marks.get(connection, _UNFINISHED, {})
+    return [Removal(patient, EARLIEST, until, keep_copy=False) for patient, until in left.items()]
+
+
+def note_finished(connection: Connection) -> None:
+    marks.put(connection, _UNFINISHED, {})
 
 
 def removals(connection: Connection, patients: Collection[str]) -> list[Removal]:

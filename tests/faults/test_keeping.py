@@ -46,6 +46,21 @@ def test_a_backup_of_a_running_service_restores_records_series_and_state(tmp_pat
         eventually(lambda: live.get("patients/erased/series")["ts"] == [])
 
 
+def test_a_restore_neither_revives_an_erased_patient_nor_erases_the_next_with_their_id(tmp_path, mosquitto, influxdb):
+    with Live(tmp_path, mosquitto, influxdb) as live:
+        live.start().post("patients/bed/readings", {"ts": now() - 5000, "hr": 66, "weight": 120})
+        live.run("backup", tmp_path / "backup.zip")
+        assert erase(live, "bed") == 204
+        live.post("patients/bed/readings", {"hr": 88})
+        live.stop()
+        for _ in range(2):
+            assert "Patient bed stays erased." in live.run("restore", tmp_path / "backup.zip").stdout
+        live.publish(("bed/vitals", {"ts": now(), "hr": 89}))
+        live.start()
+        eventually(lambda: live.get("patients/bed/series", fields="hr")["hr"] == [88, 89])
+        assert live.get("patients/bed")["latest"].keys() == {"hr"}
+
+
 def test_patient_data_is_kept_until_an_operator_chooses_otherwise(tmp_path, mosquitto):
     def kept():
         return live.get("patients/p/series", fields="hr", **{"from": now() - 400 * DAY})["hr"], len(
