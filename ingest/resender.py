@@ -1,11 +1,12 @@
 """Sends the parcels that the sender set aside, on its own thread.
 
-A parcel that fails while the store takes other writes is cut in two, by patient and then by point, until only what the
+A parcel that fails while the store takes other writes is cut up, by patient and then by point, until only what the
 store refuses is left. That is kept, and tried again ever more rarely.
 """
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from threading import Event
 
 import numpy as np
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 _IDLE = 1.0
 _LONGEST_WAIT = clock.HOUR
 _SUSPECT_FOR = 10 * clock.MINUTE
+_GROUPS = 32
+"""Of patients, at each cut. A write that hangs costs a thousand good ones, and more such parcels come meanwhile."""
 
 
 def attempt(series: Series, change: Callable[[], None]) -> UserError | None:
@@ -67,7 +70,7 @@ class Resender:
                 self._nudged.wait(_IDLE)
 
     def step(self) -> bool | None:
-        """Returns whether a parcel went through, or None if none could be tried."""
+        """Returns whether a parcel went through or was sorted, or None if none could be tried."""
         try:
             if not self._is_started:
                 # Whoever has put the store right need not wait an hour to see it.
@@ -84,9 +87,15 @@ class Resender:
             return None
 
     def _send(self, parcel_id: int, parcel: Parcel) -> bool:
+        if apart := self._suspects_apart(parcel):
+            with self._database.writing() as connection:
+                self._log.check(connection, hold=True)
+                parcels.drop(connection, parcel_id)
+                parcels.add(connection, self._log.shard, apart)
+            return True
         error = attempt(self._series, lambda: self._carry_out(parcel))
         # A store that has taken what it could has done the cutting itself.
-        halves = self._cut(parcel) if isinstance(error, Unavailable) and parcel.batches else []
+        parts = self._cut(parcel) if isinstance(error, Unavailable) and parcel.batches else []
         wait = min(clock.SECOND * 2 ** min(parcel.tries + 1, 20), _LONGEST_WAIT)
         changed = [] if error else [each for removal in parcel.removals for each in self._without(removal, parcel_id)]
         with self._database.writing() as connection:
@@ -98,13 +107,21 @@ class Resender:
             else:
                 kept = [parcel._replace(patient=None, tries=parcel.tries + 1, due_ts=self._now() + wait)]
                 parcels.drop(connection, parcel_id)
-                parcels.add(connection, self._log.shard, halves or (kept if error else []))
-        if error and not halves:
+                parcels.add(connection, self._log.shard, parts or (kept if error else []))
+        if error and not parts:
             said = f"the series store refuses some changes, which are kept and tried again: {error}"
             if self.refusal is None:
                 log.error("%s.", said)
             self.refusal = said
         return error is None
+
+    def _suspects_apart(self, parcel: Parcel) -> list[Parcel]:
+        """Nothing, if there are none. Theirs count as tried, so that no other patient's wait behind them."""
+        if parcel.tries or parcel.patient or not (suspects := self.suspects()):
+            return []
+        theirs, others = divided(parcel.batches, lambda points: points.rows_of(suspects))
+        apart = [parcel._replace(items=others), parcel._replace(items=theirs, tries=1)]
+        return [each for each in apart if each.items] if theirs else []
 
     def _carry_out(self, parcel: Parcel) -> None:
         for removal in parcel.removals:
@@ -122,9 +139,9 @@ class Resender:
         """Nothing, for a single point. Only cuts within one patient count as tries, so the innocent go first."""
         patients = sorted({patient for points in parcel.batches for patient in points.patients})
         if len(patients) > 1:
-            some = set(patients[::2])
-            halves = divided(parcel.batches, lambda points: points.rows_of(some))
-            return [Parcel(half, tries=parcel.tries, origin=parcel.origin) for half in halves if half]
+            groups = (set(patients[first::_GROUPS]) for first in range(min(len(patients), _GROUPS)))
+            parts = (divided(parcel.batches, partial(Points.rows_of, patients=group))[0] for group in groups)
+            return [Parcel(part, tries=parcel.tries, origin=parcel.origin) for part in parts]
         self._failed_alone[patients[0]] = self._now()
         return [Parcel(half, tries=parcel.tries + 1, origin=parcel.origin) for half in _halves(parcel.batches)]
 

@@ -158,6 +158,23 @@ def test_once_a_patient_is_known_to_hang_the_store_no_other_is_written_with_them
     assert {("a", 0), ("a", 1)} <= store.points.keys()
 
 
+def test_a_large_ward_is_rid_of_a_hanging_patient_within_minutes(database):
+    """A round is the 20 s of one hang, in which both threads go on until they meet it, and more readings come."""
+    site, ward = Site(database, store := MoodyStore(random.Random(0))), [f"p{number}" for number in range(1000)]
+    store.largest, store.manner, store.faulty = 10**6, "refuses all", {("p777", ts) for ts in range(99)}
+    for ts in range(10):
+        site.append(points([(patient, ts) for patient in ward]))
+        site.sender.step()
+        hangs = store.failed_with["p777"]
+        while site.resender.step() is not None and store.failed_with["p777"] == hangs:
+            pass
+    assert len(store.points) == 10 * 999
+    store.mend()
+    site.restart()
+    site.settle()
+    assert len(store.points) == 10 * 1000
+
+
 def test_a_year_of_late_readings_is_stored_and_holds_up_nobody(database, influxdb):
     # One shard for the year is far quicker to make than one a week.
     httpx.post(f"{influxdb.url}/query", data={"q": "CREATE DATABASE year WITH SHARD DURATION 999w"}, trust_env=False)
