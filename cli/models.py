@@ -112,4 +112,6 @@ def _compare_with_active(candidate: "RiskModel", version: str) -> str | None:
         print(f"There are no patients on whom to compare it with {serving}; `{command}` does so on a file.")
         return None
     print(comparison.sentence(version, serving))
+    if comparison.is_at_odds:
+        return f"it or {serving} has its label the wrong way round (see `train --positive`)"
     return f"it is clearly worse than {serving}" if comparison.first.is_clearly_worse else None

@@ -13,6 +13,8 @@ FEWEST = 10
 MARGIN = 0.02
 """Of AUROC or Brier score. With enough patients any difference is certain, but a smaller one does not matter."""
 _RESAMPLES = 300
+_BACKWARDS = 0.35
+"""AUROC. A model that merely knows nothing has about 0.5."""
 
 
 class Standing(NamedTuple):
@@ -27,6 +29,11 @@ class Comparison(msgspec.Struct, frozen=True):
     first: Standing
     second: Standing
 
+    @property
+    def is_at_odds(self) -> bool:
+        """One of the two ranks the well above the ill, so they were not taught the same thing."""
+        return min(self.first.auroc, self.second.auroc) < _BACKWARDS
+
     def reversed(self) -> "Comparison":
         return Comparison(self.patients, self.second, self.first)
 
@@ -34,9 +41,10 @@ class Comparison(msgspec.Struct, frozen=True):
         ours, theirs = self.first, self.second
         worse = [name for name, standing in ((first, ours), (second, theirs)) if standing.is_clearly_worse]
         verdict = ("neither is clearly worse", f"{''.join(worse)} is clearly worse", "each is clearly worse in one")
+        said = "they disagree on who is ill" if self.is_at_odds else verdict[len(worse)]
         return (
             f"On {self.patients}, {first} has AUROC {ours.auroc:.3f} and Brier score {ours.brier:.3f}, "
-            f"and {second} has {theirs.auroc:.3f} and {theirs.brier:.3f}: {verdict[len(worse)]}."
+            f"and {second} has {theirs.auroc:.3f} and {theirs.brier:.3f}: {said}."
         )
 
 

@@ -22,12 +22,15 @@ def against_active(candidate: RiskModel, active: RiskModel, diagnoses: Sequence[
     ours, theirs = candidate.manifest, active.manifest
     if on_site := _on_site(candidate, active, diagnoses):
         return on_site
+    earlier = theirs.comparisons.get(ours.identity)
+    at_training = earlier.reversed() if earlier else ours.comparisons.get(theirs.identity)
+    # A label that is read the wrong way round cross-validates just as well.
+    if at_training and at_training.is_at_odds:
+        return at_training
     if set(ours.files.values()) == set(theirs.files.values()) and ours.label == theirs.label:
         patients = f"the {ours.patients:,} patients that both were cross-validated on"
         return Comparison(patients, _cross_validated(ours, theirs), _cross_validated(theirs, ours))
-    if earlier := theirs.comparisons.get(ours.identity):
-        return earlier.reversed()
-    return ours.comparisons.get(theirs.identity)
+    return at_training
 
 
 def _on_site(candidate: RiskModel, active: RiskModel, diagnoses: Sequence[Diagnosis]) -> Comparison | None:

@@ -172,6 +172,15 @@ def test_a_stored_model_is_scored_on_new_patients_only(tmp_path):
         run("evaluate", "old.csv", "--model", "v1")
 
 
+@pytest.mark.parametrize("seed", [0, 1], ids=["the same file", "another file"])
+def test_a_model_whose_label_is_the_wrong_way_round_needs_force(tmp_path, seed):
+    run("train", write_cohort(tmp_path / "first.csv", 300), "--repeats", 2)
+    run("models", "activate", "v1", "--force")
+    run("train", write_cohort(tmp_path / "second.csv", 300, seed), "--repeats", 2, "--positive", "False")
+    with pytest.raises(UserError, match="v2 was not activated: it or v1 has its label the wrong way round"):
+        run("models", "activate", "v2")
+
+
 def test_a_model_whose_label_was_given_away_needs_force(tmp_path):
     table = pd.read_csv(write_cohort(tmp_path / "in.csv"))
     table.assign(vessels=2 * table.cad).to_csv("in.csv", index=False)
