@@ -87,6 +87,14 @@ export function recordOutcome(patient) {
   });
 }
 
+export function withdrawOutcome(patient) {
+  ask({
+    title: "Withdraw the outcome", about: about(patient), submit: "Withdraw", done: "Outcome withdrawn",
+    note: "The patient has no diagnosis again, and the risk model forgets what it learned from this one.",
+    action: () => send("DELETE", path(patient, "/outcomes")),
+  });
+}
+
 export function pause(patient) {
   ask({
     title: "Pause paging", about: about(patient), submit: "Pause", done: "Paging paused",

@@ -79,6 +79,7 @@ function actions(patient, limits, history) {
       button("Clinical record", forms.editRecord),
       button("Limits", forms.editLimits, () => limits),
       button("Outcome", forms.recordOutcome),
+      patient.cad !== null && button("Withdraw outcome", forms.withdrawOutcome),
       ahead(patient.paused_until) ? button("End pause", forms.resume) : button("Pause", forms.pause),
       button("Retract", forms.retract, history.period),
       patient.discharged_ts ? button("Admit", forms.admit) : button("Discharge", forms.discharge),

@@ -208,6 +208,9 @@ def test_a_physician_edits_pauses_exports_and_discharges(ward, signed_in):
     fill_in("Pause", reason="In the catheter laboratory")
     for shown in ("Bed 7", "NEWS2 scale 2", "90% range", "120 default 130", "disease ruled out", "Paused until"):
         expect(page.locator("main")).to_contain_text(shown)
+    fill_in("Withdraw outcome")
+    expect(button(page, "Withdraw outcome")).to_have_count(0)
+    assert ward.get("patients/edited")["cad"] is None
     button(page, "End pause").click()
     expect(button(page, "Pause")).to_be_visible()
     with page.expect_download() as download:
