@@ -114,4 +114,5 @@ def _compare_with_active(candidate: "RiskModel", version: str) -> str | None:
     print(comparison.sentence(version, serving))
     if comparison.is_at_odds:
         return f"it or {serving} has its label the wrong way round (see `train --positive`)"
-    return f"it is clearly worse than {serving}" if comparison.first.is_clearly_worse else None
+    worse = f"it is clearly worse than {serving}, unless that was fitted on these very patients"
+    return worse if comparison.first.is_clearly_worse else None

@@ -7,6 +7,7 @@ store refuses is left. That is kept, and tried again ever more rarely.
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
+from contextlib import suppress
 from threading import Event
 
 import numpy as np
@@ -21,6 +22,7 @@ from pulseward.store.series import PartlyWritten, Points, Removal, Series, divid
 
 log = logging.getLogger(__name__)
 
+_REFUSES = "the series store refuses some changes, which are kept and tried again"
 _IDLE = 1.0
 _LONGEST_WAIT = clock.HOUR
 _SUSPECT_FOR = 10 * clock.MINUTE
@@ -46,7 +48,8 @@ def attempt(series: Series, change: Callable[[], None]) -> UserError | None:
 class Resender:
     def __init__(self, database: Database, entries: Log, series: Series, now: Callable[[], int] = clock.now) -> None:
         self._database, self._log, self._series, self._now = database, entries, series, now
-        self.refusal: str | None = None
+        with database.reading() as connection:
+            self.refusal = _REFUSES if parcels.any_refused(connection, entries.shard) else None
         """For as long as anything refused is kept."""
         self._failed_alone: dict[str, int] = {}
         self._nudged, self._is_started = Event(), False
@@ -96,6 +99,10 @@ class Resender:
         error = attempt(self._series, lambda: self._carry_out(parcel))
         # A store that has taken what it could has done the cutting itself.
         parts = self._cut(parcel) if isinstance(error, Unavailable) and parcel.batches else []
+        if isinstance(error, PartlyWritten) and parcel.batches:
+            with suppress(Unavailable):
+                parcel = parcel._replace(items=error.find_rest())
+            error = error if parcel.items else None
         wait = min(clock.SECOND * 2 ** min(parcel.tries + 1, 20), _LONGEST_WAIT)
         changed = [] if error else [each for removal in parcel.removals for each in self._without(removal, parcel_id)]
         with self._database.writing() as connection:
@@ -109,8 +116,8 @@ class Resender:
                 parcels.drop(connection, parcel_id)
                 parcels.add(connection, self._log.shard, parts or (kept if error else []))
         if error and not parts:
-            said = f"the series store refuses some changes, which are kept and tried again: {error}"
-            if self.refusal is None:
+            said = f"{_REFUSES}: {error}"
+            if self.refusal in (None, _REFUSES):
                 log.error("%s.", said)
             self.refusal = said
         return error is None

@@ -69,7 +69,8 @@ class InfluxSeries:
                 refusals += self._send([unstored])
         if refusals:
             raise PartlyWritten(
-                f"InfluxDB answered {refusals[0]}; lift that limit or give Pulseward a bucket of its own"
+                f"InfluxDB answered {refusals[0]}; lift that limit or give Pulseward a bucket of its own",
+                lambda: [rest for points in batches if len(rest := self._unstored(points))],
             )
 
     def read(

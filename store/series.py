@@ -22,6 +22,11 @@ Rows = NDArray[np.bool_]
 class PartlyWritten(UserError):
     """The store took what it could, and will refuse the rest until an operator acts."""
 
+    def __init__(self, message: str, find_rest: Callable[[], list["Points"]]) -> None:
+        super().__init__(message)
+        self.find_rest = find_rest
+        """Asks the store what it left out, which takes a query for each patient."""
+
 
 @dataclass(frozen=True)
 class Points:

@@ -15,7 +15,7 @@ from pulseward.store import log, parcels
 from pulseward.store.database import Database
 from pulseward.store.influx import InfluxSeries
 from pulseward.store.log import Log
-from pulseward.store.series import Columns, PartlyWritten, Points, Removal, pack
+from pulseward.store.series import Columns, PartlyWritten, Points, Removal, divided, pack, unpack
 
 T = 1_772_359_200_000
 PATIENTS = ["a", "b", "c", "d", "e"]
@@ -52,7 +52,14 @@ class MoodyStore:
             self.points |= {key: value for key, value in rows if key not in self.faulty}
         if is_faulty:
             self.failed_with.update({patient for (patient, _), _ in rows})
-            raise (PartlyWritten if self.manner == "takes the rest" else Unavailable)(self.manner)
+            if self.manner == "takes the rest":
+                raise PartlyWritten(self.manner, lambda: divided(batches, self.lacks)[0])
+            raise Unavailable(self.manner)
+
+    def lacks(self, each):
+        self.check_writing()
+        keys = ((each.patients[who], int(ts) - T) for who, ts in zip(each.who, each.ts, strict=True))
+        return np.array([key not in self.points for key in keys])
 
     def read(self, *_):
         return Columns.of([], 1)
@@ -132,6 +139,14 @@ def test_every_acceptable_point_arrives_and_the_rest_when_the_store_is_mended(da
     acceptable = {key: value for key, value in expected.items() if key not in store.faulty}
     assert free_of_removals_that_fail(store.points) == free_of_removals_that_fail(acceptable)
     assert site.resender.refusal or store.points == expected
+    was_refused = bool(site.resender.refusal)
+    site.restart()
+    assert bool(site.resender.refusal) == was_refused
+    if not store.undeletable:
+        with database.reading() as connection:
+            held = connection.exec_driver_sql("SELECT points FROM held_back WHERE shard = ?", (site.shard,)).scalars()
+            kept = [(e.patients[w], ts - T) for p in held for e in unpack(p) for w, ts in zip(e.who, e.ts, strict=True)]
+        assert set(kept) <= store.faulty
     assert [site.unsent(patient) > 0 for patient in PATIENTS] == [
         patient in store.undeletable and patient in dict(removals) for patient in PATIENTS
     ]

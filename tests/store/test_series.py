@@ -127,8 +127,9 @@ def test_a_write_that_influxdb_rejects_is_not_taken_for_done(influxdb):
     series = InfluxSeries(influxdb.url, "integers")
     series.check_writing()
     httpx.post(f"{influxdb.url}/write?db=integers&precision=ms", content=f"vitals hr=1i {T}", trust_env=False)
-    with pytest.raises(PartlyWritten, match="type conflict"):
-        series.write([points([1], hr=[72])])
+    with pytest.raises(PartlyWritten, match="type conflict") as refused:
+        series.write([points([1, 2], hr=[72, None], spo2=[None, 97])])
+    assert [rest.ts.tolist() for rest in refused.value.find_rest()] == [[T + 1]]
 
 
 def test_an_absent_influxdb_is_named():
