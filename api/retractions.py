@@ -64,7 +64,8 @@ async def retract(
     request.state.dry_run, series, ends = dry_run, context.series, (period.start, period.end)
     if period.start > period.end:
         raise UserError("`from` is after `to`")
-    standing = await _settled(context, patient.id)
+    await context.history.run(series.check_deletion)
+    standing = await settled(context, patient.id)
     vitals = await context.long_history.run(read_period, series, "vitals", patient.id, *ends)
     # A fast clock's readings lie ahead, and can be retracted all the same.
     if period.start > clock.now() and not len(vitals):
@@ -79,7 +80,7 @@ async def retract(
         )
         return Extent(readings=len(vitals), alerts=len(changed))
     command.scores = (await context.long_history.run(read_period, series, "scores", patient.id, *ends)).pack()
-    await _carry_out(context, command, standing)
+    await carry_out(context, command, standing)
     return await as_changed(context, user, patient.id)
 
 
@@ -99,7 +100,7 @@ async def undo_retraction(
     context: Ctx, user: Clinician, patient: TheirPatient, retraction: Annotated[int, Path(ge=0)]
 ) -> Patient:
     """The readings return, the scores follow, and the alerts stand again as they were answered."""
-    standing = await _settled(context, patient.id)
+    standing = await settled(context, patient.id)
     undone = next((each for each in standing if each.id == retraction), None)
     if undone is None:
         raise NotFound(f"patient '{patient.id}' has no retraction {retraction}")
@@ -107,22 +108,25 @@ async def undo_retraction(
     overlapping = [each for each in standing if each.since <= undone.until and undone.since <= each.until]
     taken = await context.read(lambda c: {each.id: retractions.taken_by(c, each.id) for each in overlapping})
     vitals = await context.long_history.run(_vitals_of, context.series, overlapping, taken)
+    returning = vitals.pop(undone.id)
+    stored = await context.long_history.run(read_period, context.series, "vitals", patient.id, *ends)
+    if len(returning) and not len(returning.where(~stored.fills(returning.ts))):
+        raise Conflict("other values stand in the place of all that it took; amend or retract those instead")
     theirs = await context.read(lambda c: alerts.page(c, user, None, _ALL, patient=patient.id))
     command = commands.Restore(
         *(patient.id, undone.id, *ends, user.name),
         past=(await context.long_history.run(read_past, context.series, patient.id)).pack(),
-        vitals=vitals.pop(undone.id).pack(),
+        vitals=returning.pack(),
         scores=taken[undone.id].scores,
         alerts=_to_stand_again(undone, taken[undone.id], [each.alert for each in theirs]),
         still_retracted=Excerpt.none().joined(*vitals.values()).within(*ends).pack(),
     )
-    await _carry_out(context, command, standing)
+    await carry_out(context, command, standing)
     return await as_changed(context, user, patient.id)
 
 
-async def _settled(context: Context, patient: str) -> list[Retraction]:
+async def settled(context: Context, patient: str) -> list[Retraction]:
     """The patient's retractions, once the series hold all that has been committed."""
-    await context.history.run(context.series.check_deletion)
     standing = await context.read(lambda connection: retractions.listed(connection, patient))
     entry = await context.read(log.newest)
     if entry and not await context.comes_true(lambda connection: not log.count_unsent(connection, entry, patient)):
@@ -130,9 +134,7 @@ async def _settled(context: Context, patient: str) -> list[Retraction]:
     return standing
 
 
-async def _carry_out(
-    context: Context, command: commands.Retract | commands.Restore, standing: list[Retraction]
-) -> None:
+async def carry_out(context: Context, command: commands.Retract | commands.Restore, standing: list[Retraction]) -> None:
     def unless_overtaken(connection: Connection) -> commands.Command:
         # The past that it carries would bring back what the other took.
         if commands.is_retracting(connection, command.patient) or standing != retractions.listed(
@@ -141,6 +143,7 @@ async def _carry_out(
             raise Conflict("another retraction of this patient came between, so nothing was changed; try again")
         return command
 
+    await context.history.run(context.series.check_deletion)
     await context.command(unless_overtaken)
 
 

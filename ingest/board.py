@@ -32,7 +32,7 @@ class Board:
         self._table.rows["changed"][observed.slots] = True
         placed = observed.placed
         _follow(self._shown.rows, observed.slots, placed.now // TREND_STEP, placed.fresh, observed.news2.copy())
-        for slot, _, _, (_, _, ts, values, news2) in observed.revisions.values():
+        for slot, _, _, (_, _, ts, values, news2), _ in observed.revisions.values():
             # Unless a later command of the batch has erased the patient.
             if self._engine.states.ids[slot]:
                 self._shown.rows[slot] = 0

@@ -22,7 +22,7 @@ from pulseward.ingest.batch import Update
 from pulseward.ingest.formats.device_json import read_json
 from pulseward.ingest.formats.own import is_uptime, respell
 from pulseward.ingest.formats.recognition import translator_of
-from pulseward.ingest.formats.translation import Translation
+from pulseward.ingest.formats.translation import Correction, Translation
 from pulseward.ingest.source import Message
 from pulseward.store.refusals import Refusal
 
@@ -64,6 +64,8 @@ class Decoded:
     gaps: Counter[tuple[str, Gap]] = field(default_factory=Counter)
     ignored: Counter[str] = field(default_factory=Counter)
     """Keys that are no vital, beside others that are."""
+    corrections: list[Correction] = field(default_factory=list)
+    """Only the API, which reads the series, can carry these out."""
 
 
 class Decoder:
@@ -110,7 +112,7 @@ class _Decoding:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             document, self._is_plain = read_json(message.payload), False
             if translate := translator_of(document):
-                translation = Translation(patient, self._now, retained=message.retain)
+                translation = Translation(patient, self._now, retained=message.retain, may_correct=message.may_correct)
                 translate(document, translation)
                 self._add_translation(translation, message)
                 return
@@ -153,10 +155,11 @@ class _Decoding:
 
     def _add_translation(self, translation: Translation, message: Message) -> None:
         faults = translation.faults
-        if not (translation.readings or translation.record or faults):
+        if not (translation.readings or translation.record or translation.corrections or faults):
             found = "".join(f"{quoted(name)} is unknown; " for name in translation.ignored[:1])
             raise Refused("no_vitals", f"the message has no vital; {found}the vitals are {', '.join(NAMES)}")
         self._ignore(translation.ignored, message)
+        self._decoded.corrections += translation.corrections
         for reading in translation.in_order():
             try:
                 self._sent.append(self._reading(reading, message))

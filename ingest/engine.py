@@ -174,6 +174,8 @@ class Engine:
                     self.judge.set_up(patient, monitoring, *when, readmitted=command.readmitted)
                 case commands.Erase(patient):
                     self.drop_state(patient)
+                case commands.Correct():
+                    revisions[place] = self._reviser.correct(command, when)
                 case commands.Retract():
                     revisions[place] = self._reviser.retract(command, when)
                 case commands.Restore():

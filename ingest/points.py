@@ -1,5 +1,7 @@
 """Chooses what a step adds to the series."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pulseward.core.clock import MINUTE, SECOND
@@ -8,9 +10,11 @@ from pulseward.core.compiling import compiled
 from pulseward.core.readings import Readings
 from pulseward.core.states import States
 from pulseward.core.vitals import EXERCISE, NAMES
+from pulseward.ingest.batch import Batch
 from pulseward.ingest.engine import Result
 from pulseward.models.news2 import VERSION as NEWS2_VERSION
-from pulseward.store.series import MEASUREMENTS, Points
+from pulseward.store.commands import Erase, Restore, Retract
+from pulseward.store.series import MEASUREMENTS, Points, Removal
 
 _BLINK = 2.5 * SECOND
 _NEW_FOR = 15 * SECOND
@@ -49,6 +53,15 @@ class PointMaker:
                 Points("scores", ("cad_risk",), ids, np.arange(len(ids)), times, risks, model=scored[0].model)
             )
         return [filled for points in batches if len(filled := points.without_blanks())]
+
+
+def revised(batch: Batch, result: Result) -> Iterator[Points | Removal]:
+    """What the commands change in the series, in their order."""
+    for place, command in enumerate(batch.commands):
+        if isinstance(command, Retract | Restore | Erase):
+            yield from command.series_changes()
+            if (revision := result.observed.revisions.get(place)) and (rows := revision.rewritten):
+                yield Points.of("vitals", NAMES, command.patient, rows.ts, rows.values)
 
 
 @compiled

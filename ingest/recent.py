@@ -12,6 +12,7 @@ from pulseward.core.columns import Flags, Floats, Ints, Record, Records
 from pulseward.core.compiling import compiled, inlined
 from pulseward.core.states import States
 from pulseward.core.vitals import VITALS
+from pulseward.store.excerpt import Excerpt
 
 _KEPT = 2**18
 MOST_AT_ONCE = _KEPT // 4
@@ -117,6 +118,13 @@ class Recent:
         places = _numbers(self._ring, self.last_number(slot), max(self._count - _KEPT, 0) + 1) % _KEPT
         places = places[(since <= self._ring["ts"][places]) & (self._ring["ts"][places] <= until)]
         self._ring["ts"][places] = self._ring["values"][places] = self._ring["device"][places] = 0
+
+    def correct(self, slot: int, wrong: Excerpt, right: Excerpt) -> None:
+        places = _numbers(self._ring, self.last_number(slot), max(self._count - _KEPT, 0) + 1) % _KEPT
+        places = places[np.isin(self._ring["ts"][places], wrong.ts)]
+        ts, values = self._ring["ts"][places], self._ring["values"][places]
+        values = np.where(wrong.fills(ts) & ~np.isnan(values), right.values_at(ts), values)
+        self._ring["values"][places], self._ring["ts"][places] = values, np.where(np.isnan(values).all(axis=1), 0, ts)
 
     def _read(self, numbers: Ints, slots: Ints, watch: Ints) -> Ordered:
         count, (ts, device, lag) = len(numbers), np.empty((3, len(numbers)), np.int64)

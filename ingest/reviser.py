@@ -15,7 +15,7 @@ from pulseward.ingest.judge import Judge
 from pulseward.ingest.recent import Ordered
 from pulseward.models.forecast.forecaster import Forecaster
 from pulseward.models.latest import Latest
-from pulseward.store.commands import Restore, Retract
+from pulseward.store.commands import Correct, Restore, Retract
 from pulseward.store.excerpt import Excerpt
 from pulseward.store.past import remembered
 
@@ -28,6 +28,8 @@ class Revision(NamedTuple):
     """What was taken out, or put back."""
     difference: Difference
     rescored: Rescored
+    rewritten: Excerpt | None = None
+    """What a correction leaves at the times that it takes out of the series."""
 
 
 class Reviser:
@@ -41,12 +43,23 @@ class Reviser:
         left = remembered(Excerpt.unpack(command.past).joined(own).outside(*period))
         rescored, retold = self._rescore(slot, left, at), self._reexamine(slot, left.joined(taken), left, at)
         self._judge.recent.forget(slot, *period)
-        times = self._latest.of(np.array([slot]))[0, :, 1]
-        ended = self._judge.silence.expect_as_before(slot, times, self._latest.pauses(slot), at.watch)
-        if len(taken) and times.max() < command.since and not self._is_warned(slot):
-            self._judge.warning.restart(slot)
-            ended.append("forecast")
-        return Revision(slot, taken, Difference(*retold, _EXAMINED, dict.fromkeys(ended, False), period), rescored)
+        ended = self._unfounded(slot, taken, command.since, at)
+        return Revision(slot, taken, Difference(*retold, _EXAMINED, ended, period), rescored)
+
+    def correct(self, command: Correct, at: Moment) -> Revision:
+        slot, wrong = self._states.slot(command.patient), Excerpt.unpack(command.vitals or b"")
+        known = Excerpt.unpack(command.past).joined(self._own(slot))
+        others = known.where(~wrong.fills(known.ts))
+        right = Excerpt.unpack(command.right).joined(others.at(wrong.ts))
+        left = right.joined(remembered(others))
+        rescored, retold = (
+            self._rescore(slot, remembered(left), at),
+            self._reexamine(slot, wrong.joined(left), left, at),
+        )
+        self._judge.recent.correct(slot, wrong, right)
+        # No period is named, so an alert that the rules cannot see again stands: it may rest on another vital.
+        difference = Difference(*retold, _EXAMINED, self._unfounded(slot, wrong, command.since, at))
+        return Revision(slot, wrong, difference, rescored, right.measured())
 
     def restore(self, command: Restore, at: Moment) -> Revision:
         slot, returned = self._states.slot(command.patient), Excerpt.unpack(command.vitals)
@@ -57,6 +70,15 @@ class Reviser:
         again = self._judge.silence.expect_again(slot, self._latest.pauses(slot), ended)
         again += ["forecast"] * self._is_warned(slot)
         return Revision(slot, returned, Difference(*retold, _EXAMINED, dict.fromkeys(again, True)), rescored)
+
+    def _unfounded(self, slot: int, taken: Excerpt, since: int, at: Moment) -> dict[str, bool]:
+        """The silences and the forecast's warning that held only because of what was taken."""
+        times = self._latest.of(np.array([slot]))[0, :, 1]
+        ended = self._judge.silence.expect_as_before(slot, times, self._latest.pauses(slot), at.watch)
+        if len(taken) and times.max() < since and not self._is_warned(slot):
+            self._judge.warning.restart(slot)
+            ended.append("forecast")
+        return dict.fromkeys(ended, False)
 
     def _own(self, slot: int) -> Excerpt:
         """What the engine itself knows, which includes whatever came after the series were read."""

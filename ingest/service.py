@@ -19,6 +19,7 @@ from pulseward.ingest.metrics import Metrics
 from pulseward.ingest.outages import Cause, Causes, Outages
 from pulseward.ingest.patience import Patience
 from pulseward.ingest.patient_limit import PatientLimit
+from pulseward.ingest.points import revised
 from pulseward.ingest.recovery import recover
 from pulseward.ingest.refusal_share import RefusalShare
 from pulseward.ingest.resent import Resent
@@ -157,7 +158,7 @@ class Service:
         if not (logged or rows or decoded.refusals or command_ids or result.learned):
             return
         revising = [each for each in batch.commands if isinstance(each, _Revising)]
-        changes = [change for each in revising for change in each.series_changes()]
+        changes = revised(batch, result)
         entry = (
             (batch.pack(), series.pack([*self._points.points(batch.readings, result), *changes])) if logged else None
         )

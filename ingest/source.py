@@ -8,6 +8,8 @@ class Message(NamedTuple):
     topic: str
     payload: bytes
     retain: bool = False
+    may_correct: bool = False
+    """Whether it came with the token of someone who may retract. A device may not: it could close an alert unseen."""
 
 
 class Source(Protocol):

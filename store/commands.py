@@ -1,6 +1,7 @@
 """Commands from the API to the engine, which alone changes live state. One leaves the table as its effect commits."""
 
 from collections.abc import Collection
+from itertools import compress
 from typing import TypeAlias
 
 import msgspec
@@ -82,6 +83,21 @@ class Retract(_Command):
         return [Removal(self.patient, self.since, self.until, keep_copy=True)]
 
 
+class Correct(Retract):
+    """Retracts only the values in `vitals`, and leaves the rest of the period."""
+
+    right: bytes = b""
+    """What is to stand at their times: any new values, and the other vitals."""
+
+    def series_changes(self) -> list[Points | Removal]:
+        """The engine adds what stands at these times, since more may have come after the series were read."""
+        wrong = Excerpt.unpack(self.vitals or b"")
+        return [
+            Removal(self.patient, ts, ts, keep_copy=True, copied=tuple(compress(NAMES, taken)))
+            for ts, taken in zip(wrong.ts.tolist(), wrong.fills(wrong.ts), strict=True)
+        ]
+
+
 class Restore(_Command):
     """Undoes a retraction."""
 
@@ -139,10 +155,12 @@ class Deliver(_Command):
     patient: str
     topic: str
     payload: bytes
+    may_correct: bool = False
 
     @property
-    def messages(self) -> list[tuple[str, bytes]]:
-        return [(self.topic, self.payload)]
+    def messages(self) -> list[tuple[str, bytes, bool, bool]]:
+        """As the fields of a `Message`, which is never a retained one."""
+        return [(self.topic, self.payload, False, self.may_correct)]
 
 
 class Forward(_Command):
@@ -160,6 +178,7 @@ Command: TypeAlias = (
     | SetPolicy
     | SetUp
     | Retract
+    | Correct
     | Restore
     | UpdateRecord
     | RecordOutcome

@@ -76,12 +76,21 @@ class Excerpt:
     def outside(self, since: int, until: int) -> Self:
         return self.where(((self.ts < since) | (until < self.ts))[:, None])
 
+    def at(self, ts: Ints) -> Self:
+        return self.where(np.isin(self.ts, ts)[:, None])
+
     def without(self, other: Self) -> Self:
         return self.where(~other.has(self.ts, self.values))
 
     def has(self, ts: Ints, values: Floats) -> Flags:
         """For each of these values, whether it is here with the same time."""
-        if not len(self):
-            return np.zeros(values.shape, bool)
-        rows = np.searchsorted(self.ts, ts).clip(max=len(self) - 1)
-        return np.asarray((self.ts[rows] == ts)[:, None] & np.isclose(self.values[rows], values, 0, _SAME_WITHIN))
+        return np.asarray(np.isclose(self.values_at(ts), values, 0, _SAME_WITHIN))
+
+    def fills(self, ts: Ints) -> Flags:
+        """For each of these times, which vitals have a value or a gap here."""
+        return ~np.isnan(self.values_at(ts))
+
+    def values_at(self, ts: Ints) -> Floats:
+        values, found = np.full((len(ts), self.values.shape[1]), np.nan), np.isin(ts, self.ts)
+        values[found] = self.values[np.searchsorted(self.ts, ts[found])]
+        return values

@@ -86,6 +86,8 @@ class Removal(msgspec.Struct, tag=True, frozen=True):
     keep_copy: bool
     """Of the measured values, in the measurement `retracted`."""
     only_copies: bool = False
+    copied: tuple[str, ...] = NAMES
+    """The vitals to keep a copy of. Any others go only because InfluxDB deletes whole points."""
 
     @property
     def measurements(self) -> tuple[str, ...]:
@@ -102,8 +104,8 @@ class Removal(msgspec.Struct, tag=True, frozen=True):
             taken = self.covers(points)[:, None]
             left.append(replace(points, values=np.where(taken, np.nan, points.values)))
             if self.keep_copy and points.measurement == "vitals":
-                measured = np.where(taken, points.values[:, : len(NAMES)], np.nan)
-                left.append(Points(RETRACTED, NAMES, points.patients, points.who, points.ts, measured))
+                measured = np.where(taken, points.values[:, list(map(NAMES.index, self.copied))], np.nan)
+                left.append(Points(RETRACTED, self.copied, points.patients, points.who, points.ts, measured))
         return [filled for points in left if len(filled := points.without_blanks())]
 
 
@@ -202,9 +204,9 @@ def unpack(packed: bytes) -> list[Points | Removal]:
 
 def remove(series: Series, removal: Removal) -> None:
     """Doing it again changes nothing."""
-    patient, start, end = removal.patient, removal.since, removal.until + 1
-    while removal.keep_copy and len((found := series.read("vitals", patient, NAMES, start, end, None, 20_000)).ts):
-        series.write([Points(RETRACTED, NAMES, [patient], np.zeros(len(found.ts), np.int64), found.ts, found.values)])
+    patient, start, end, copied = removal.patient, removal.since, removal.until + 1, removal.copied
+    while removal.keep_copy and len((found := series.read("vitals", patient, copied, start, end, None, 20_000)).ts):
+        series.write([Points(RETRACTED, copied, [patient], np.zeros(len(found.ts), np.int64), found.ts, found.values)])
         start = int(found.ts[-1]) + 1
     for measurement in removal.measurements:
         series.delete(measurement, patient, removal.since, end)

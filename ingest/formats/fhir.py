@@ -10,13 +10,15 @@ from pulseward.core.vitals import NAMES
 from pulseward.ingest.formats.codes import GLUCOSE_AT_ANY_TIME, QUANTITY_OF, UCUM, VITAL_OF_MDC, convert, own_unit
 from pulseward.ingest.formats.fhir_elements import Component, Observation
 from pulseward.ingest.formats.fhir_ids import from_fhir
-from pulseward.ingest.formats.translation import MAX_ENTRIES, Translation, check_count, shaped
+from pulseward.ingest.formats.translation import MAX_ENTRIES, Correction, Translation, check_count, shaped
 
 MAX_NESTING = 4
 """Resources within resources: a Bundle in a Bundle, its panel, and the members that the panel contains."""
 
 _STANDING = ("registered", "preliminary", "final", "amended", "corrected", "unknown")
 _WITHDRAWN = {"cancelled": "cancelled", "entered-in-error": "entered_in_error"}
+_AMENDED = ("amended", "corrected")
+_WHO_CORRECTS = "to change a stored vital, POST it to /api/v1/patients/<id>/readings as a physician or an admin"
 _HIGH_GLUCOSE, _POSSIBLE_GLUCOSE = 120, (10, 3000)
 _DATE = re.compile(r"\d{4}(-\d\d){0,2}")
 _RELATIVE = re.compile(r"(?:^|/)([A-Z][A-Za-z]+/[^/]+)(?:/_history/[^/]+)?$")
@@ -104,10 +106,19 @@ class _Reader:
         if _kind(entry.resource) != "Observation":
             return  # Such as the Patient and the Device that come with the Observations.
         observation, scope = shaped(entry.resource, Observation), id(entry.container or entry.resource)
-        if fallen := self._fallen.get(id(entry.resource)):
-            raise Refused(fallen.reason, f"its panel is refused: {fallen}")
-        self._check(observation, scope)
         parts = [part for part in (observation, *observation.component) if _quantity(part)]
+        try:
+            self._check(observation, scope)
+            if fallen := self._fallen.get(id(entry.resource)):
+                raise Refused(fallen.reason, f"its panel is refused: {fallen}")
+        except Refused as refused:
+            vitals = [part for part in parts if _quantity(part) in NAMES]
+            if refused.reason != "entered_in_error" or (parts and not vitals):
+                raise
+            if not self._into.may_correct:
+                raise Refused(refused.reason, f"{refused}; {_WHO_CORRECTS}") from None
+            self._into.corrections += [_correction(part, observation, withdrawn=True) for part in vitals]
+            return
         if not parts and not observation.has_member:
             raise _unknown_code(observation)
         for part in parts:
@@ -118,10 +129,7 @@ class _Reader:
             raise Refused("missing_member", f"the panel's members {listed} are not here; send them in one Bundle")
 
     def _check(self, observation: Observation, scope: int) -> None:
-        if observation.status in _WITHDRAWN:
-            raise Refused(_WITHDRAWN[observation.status], f"its status is {observation.status}, so it is no result")
-        if observation.status not in _STANDING:
-            raise Refused("bad_shape", f"status is {quoted(observation.status)}; use one of {', '.join(_STANDING)}")
+        """The status comes last, so that what is entered in error is known to be this patient's."""
         if observation.modifier_extension or any(part.modifier_extension for part in observation.component):
             raise Refused("unsupported", "a modifierExtension may change its meaning, and none is understood")
         if observation.focus:
@@ -132,6 +140,10 @@ class _Reader:
             kind, _, own = name.partition("/") if subject.reference else ("Patient", "", subject.target)
             if kind != "Patient" or from_fhir(own) != self._into.patient:
                 raise self._into.wrong_subject(subject.target)
+        if observation.status in _WITHDRAWN:
+            raise Refused(_WITHDRAWN[observation.status], f"its status is {observation.status}, so it is no result")
+        if observation.status not in _STANDING:
+            raise Refused("bad_shape", f"status is {quoted(observation.status)}; use one of {', '.join(_STANDING)}")
 
     def _find(self, reference: str, scope: int) -> dict[str, Any] | None:
         if reference.startswith("#"):
@@ -143,6 +155,10 @@ class _Reader:
         if quantity in NAMES:
             device = observation.device.target if observation.device else None
             self._into.measure(quantity, _value(quantity, part), _instant(quantity, effective), device)
+            if observation.status in _AMENDED:
+                if not self._into.may_correct:
+                    raise Refused("not_replaced", f"{quantity} is taken as any reading; {_WHO_CORRECTS}")
+                self._into.corrections.append(_correction(part, observation, withdrawn=False))
             return
         value, sampled = _value(quantity, part), _sampled(effective)
         if value is None:
@@ -155,6 +171,11 @@ class _Reader:
             self._sampled[quantity] = sampled
             is_glucose = quantity == "fasting_glucose"
             self._into.record |= {"high_fasting_glucose": value > _HIGH_GLUCOSE} if is_glucose else {quantity: value}
+
+
+def _correction(part: Component, observation: Observation, *, withdrawn: bool) -> Correction:
+    vital = _quantity(part)
+    return Correction(vital, _instant(vital, observation.effective), _value(vital, part), withdrawn)
 
 
 def _kind(resource: object) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -15,9 +15,19 @@ MAX_ENTRIES = 10_000
 Shape = TypeVar("Shape")
 
 
+class Correction(NamedTuple):
+    """Says that `value` is the right one for its time or, if it is withdrawn, that it was wrong."""
+
+    vital: str
+    ts: int
+    value: float | None
+    withdrawn: bool
+
+
 class Translation:
-    def __init__(self, patient: str, now: int, *, retained: bool) -> None:
-        self.patient, self.now, self.retained = patient, now, retained
+    def __init__(self, patient: str, now: int, *, retained: bool, may_correct: bool) -> None:
+        self.patient, self.now, self.retained, self.may_correct = patient, now, retained, may_correct
+        self.corrections: list[Correction] = []
         self.readings: list[dict[str, Any]] = []
         self.record: dict[str, float | bool] = {}
         self.faults: list[Refused] = []

@@ -55,7 +55,7 @@ def test_every_format_is_taken_and_committed_before_the_answer(live):
     for step, spell in enumerate(SPELLINGS):
         form = {"fhir": "fhir+json; charset=utf-8", "senm": "senml+json"}.get(spell.__name__[:4], "json")
         receipt = send(live, "p", spell({"hr": 70 + step}, NOW + step), form=form).json()
-        assert receipt == {"readings": 1, "clinical": [], "ignored": [], "refused": []}
+        assert receipt == {"readings": 1, "corrected": 0, "clinical": [], "ignored": [], "refused": []}
     receipt = send(live, "p", bundle(observation("2093-3", 251, "mg/dL"), observation("8867-4", 72, "kg"))).json()
     assert (receipt["clinical"], receipt["refused"][0]["reason"]) == (["cholesterol"], "unknown_unit")
     assert live.get("patients/p")["clinical"] == {"cholesterol": 251}

@@ -6,6 +6,9 @@ import pytest
 from conftest import running
 from live import Live, eventually, now
 from local_servers import Mosquitto
+from spellings import bundle, component, observation
+
+from pulseward.core.clock import iso
 
 MINUTE = 60_000
 
@@ -108,3 +111,77 @@ def test_a_period_in_the_future_is_refused(live):
     period = {"from": now() + 10 * MINUTE, "to": now() + 20 * MINUTE, "reason": "wrong bed"}
     assert "in the future" in live.post("patients/early/retractions", period).text
     assert live.get("patients/early/retractions")["items"] == []
+
+
+def pressure(ts, value, status="amended"):
+    return observation("8480-6", value, "mm[Hg]", iso(ts), status=status, subject=None)
+
+
+def stored(live, patient):
+    series = live.get(f"patients/{patient}/series", fields="hr,sbp")
+    return series["hr"], series["sbp"]
+
+
+def correct(live, patient, sent):
+    receipt = live.post(f"patients/{patient}/readings", sent).json()
+    assert receipt["refused"] == []
+    return receipt["corrected"]
+
+
+def test_an_amended_value_replaces_the_stored_one_and_its_alert_follows(live):
+    ts = now()
+    send(live, "typo", {"ts": ts, "hr": 72, "sbp": 60})
+    (alert,) = eventually(lambda: live.alerts(patient="typo", kind="hypotension"))
+
+    assert correct(live, "typo", pressure(ts, 65, "corrected")) == 1
+    (still,) = live.alerts(patient="typo", kind="hypotension")
+    assert (still["id"], still["active"], "65" in still["reason"]) == (alert["id"], True, True)
+
+    assert [correct(live, "typo", pressure(ts, 120)) for _ in range(2)] == [1, 0]
+    assert [each["retracted"] for each in live.alerts(patient="typo", kind="hypotension")] == [True]
+    eventually(lambda: stored(live, "typo") == ([72], [120]))
+    (found,) = live.get("fhir/Observation", patient="typo", code="8480-6")["entry"]
+    assert found["resource"]["component"][0]["valueQuantity"]["value"] == 120
+    last, _ = live.get("patients/typo/retractions")["items"]
+    assert (last["by"], live.http.delete(f"/api/v1/patients/typo/retractions/{last['id']}").status_code) == (
+        "admin",
+        409,
+    )
+
+    assert live.post("patients/typo/readings", pressure(ts, 1200)).json()["corrected"] == 0
+    assert correct(live, "typo", pressure(ts, 60)) == 1
+    assert [each["active"] for each in live.alerts(patient="typo", kind="hypotension")].count(True) == 1
+    eventually(lambda: stored(live, "typo") == ([72], [60]))
+
+
+def test_what_was_entered_in_error_goes_alone_and_can_return(live):
+    ts = now()
+    send(live, "slip", {"ts": ts, "hr": 170, "sbp": 60})
+    eventually(lambda: live.alerts(patient="slip", kind="hypotension"))
+    parts = [component("8867-4", 170, "/min")]
+    wrong = observation("85353-1", when=iso(ts), status="entered-in-error", subject=None, component=parts)
+    assert live.post("patients/slip/readings", wrong | {"subject": {"reference": "Patient/q"}}).status_code == 422
+    assert correct(live, "slip", wrong) == 1
+    assert live.get("patients/slip")["latest"].keys() == {"sbp"}
+    assert [each["active"] for each in live.alerts(patient="slip", kind="hypotension")] == [True]
+    eventually(lambda: stored(live, "slip") == ([None], [60]))
+    assert [(b'"hr":170' in row, b'"sbp":60' in row) for row in copies(live, "slip")] == [(True, False)]
+
+    (listed,) = live.get("patients/slip/retractions")["items"]
+    live.http.delete(f"/api/v1/patients/slip/retractions/{listed['id']}")
+    eventually(lambda: stored(live, "slip") == ([170], [60]))
+
+    anew = bundle(pressure(ts, 60, "entered-in-error"), pressure(ts, 118, "final"))
+    assert [correct(live, "slip", anew) for _ in range(2)] == [1, 0]
+    eventually(lambda: stored(live, "slip") == ([170], [118]))
+
+
+def test_a_device_cannot_correct_an_alert_away(live):
+    ts = now()
+    send(live, "worn", {"ts": ts, "hr": 72, "sbp": 60})
+    live.publish(("worn/vitals", bundle(pressure(ts, 120), pressure(ts, 60, "entered-in-error"))))
+    eventually(
+        lambda: {"not_replaced", "entered_in_error"} <= {each["reason"] for each in live.get("refusals")["items"]}
+    )
+    eventually(lambda: stored(live, "worn") == ([72], [60]))
+    assert [each["retracted"] for each in live.alerts(patient="worn", kind="hypotension")] == [False]
