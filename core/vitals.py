@@ -220,7 +220,7 @@ VITALS = (
         units=PRESSURE,
         aliases=_pressure_names("systolic"),
         other_loinc=("8459-0", "76534-7"),
-        mdc=(150017, 150021, 150033, 150037, 150301),
+        mdc=(150021, 150033, 150037, 150301),
     ),
     Vital(
         "dbp",
@@ -234,7 +234,7 @@ VITALS = (
         units=PRESSURE,
         aliases=_pressure_names("diastolic"),
         other_loinc=("8453-3", "76535-4"),
-        mdc=(150018, 150022, 150034, 150038, 150302),
+        mdc=(150022, 150034, 150038, 150302),
     ),
     Vital(
         "temp",
