@@ -20,6 +20,7 @@ SECONDS_BELOW = 100_000_000_000
 
 _UNITS = {"ms": 1, "": SECOND, "s": SECOND, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_COMPACT_DATE = re.compile(r"20\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\.0)?")
 _FORMS = "give Unix milliseconds, Unix seconds or ISO 8601 with a zone"
 
 
@@ -41,8 +42,17 @@ def parse_ts(value: object) -> int:
     except ValueError:
         ts = _parse_iso(str(value))
     if not EARLIEST <= ts < LATEST:
-        raise Refused("bad_time", f"ts {quoted(value)} is not between the years 2000 and 2200; {_FORMS}")
+        problem = "a date with no time of day" if spells_date(value) else "not between the years 2000 and 2200"
+        raise Refused("bad_time", f"ts {quoted(value)} is {problem}; {_FORMS}")
     return round(ts)
+
+
+def spells_date(value: float | str) -> bool:
+    """
+    >>> spells_date(20260104), spells_date(20261304)
+    (True, False)
+    """
+    return bool(_COMPACT_DATE.fullmatch(str(value)))
 
 
 def _parse_iso(text: str) -> float:

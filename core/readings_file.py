@@ -25,9 +25,8 @@ from pulseward.core.table_file import (
     read_table,
     with_decimal_point,
 )
-from pulseward.core.time_column import read_times, whole_times
-from pulseward.core.units import Unit
-from pulseward.core.vital_spellings import in_own_unit, meant_by
+from pulseward.core.time_column import check_not_durations, read_times, whole_times, with_half_of_day
+from pulseward.core.vital_spellings import Label, meant_by
 from pulseward.core.vitals import ABSENT, COLUMN, VITALS, Gap, Vital, crossed_pressures
 
 
@@ -39,13 +38,51 @@ class GapCount:
     cause: Gap
     count: int
     line: int
-    cell: str
-    expected: str
+    problem: str
 
     @property
     def example(self) -> str:
-        demand = "" if self.cause == Gap.NO_SIGNAL else f", not {self.expected}"
-        return f"line {self.line}: {self.vital.name} is {quoted(self.cell)}{demand}"
+        return f"line {self.line}: {self.problem}"
+
+
+@dataclass(frozen=True)
+class _Column:
+    """Of a vital."""
+
+    label: Label
+    cells: Cells
+    units: "Cells | None"
+    """Each row's, where the file has a column for them."""
+
+    def read(self) -> tuple[Floats, Ints]:
+        # A vital takes a few hundred distinct values however long the recording is, so only those are read.
+        codes, texts = self.cells.cat.codes.to_numpy(np.int64), list(self.cells.cat.categories)
+        if self.units is None:
+            sent = [self._as_sent(text, None) for text in texts]
+        else:
+            names = list(self.units.cat.categories)
+            codes, pairs = pd.factorize(codes * len(names) + self.units.cat.codes.to_numpy())
+            sent = [self._as_sent(texts[pair // len(names)], names[pair % len(names)]) for pair in pairs]
+        measured, causes = self.label.vital.read(sent)
+        return measured[codes], causes[codes]
+
+    def example(self, row: int, expected: str) -> tuple[int, str]:
+        """The row's line, and what is wrong with its cell."""
+        cell, unit = self.cells.iloc[row], "" if self.units is None else self.units.iloc[row]
+        problem = f"{self.label.vital.name} is {quoted(cell)}{f', not {expected}' * bool(expected)}"
+        try:
+            self.label.read(with_decimal_point(cell), unit)
+        except Refused as refused:
+            problem = str(refused)
+        if self.units is not None and unit:
+            problem = f"the column {quoted(self.units.name)} has {quoted(unit)}, and {problem}"
+        return int(self.cells.index[row]), problem
+
+    def _as_sent(self, cell: str, unit: str | None) -> object:
+        try:
+            return self.label.read(with_decimal_point(cell), unit) if cell else ABSENT
+        except Refused:
+            return math.inf
 
 
 @dataclass(frozen=True)
@@ -100,20 +137,23 @@ def parse_columns(pairs: Iterable[str]) -> dict[str, str]:
 
 def _read(table: Table, layout: Layout, timezone: str | None, dates: str | None, patient: str | None) -> Recording:
     headers = layout.headers
-    vitals = [vital for vital in VITALS if vital.name in headers]
-    table = table.take(np.any([table[headers[vital.name]] != "" for vital in vitals], axis=0))
+    table = table.take(np.any([table[header] != "" for each in layout.vitals.values() for header in each], axis=0))
     if table.cells.empty:
         raise UserError("has no readings; it needs a row with at least one vital")
     patients, who = _read_patients(table, headers.get("patient"), patient)
     times, time_names = whole_times({name: table[headers[name]] for name in TIMES if name in headers})
+    times, halves = with_half_of_day(times, [cells for _, cells in table.cells.items()])
+    if halves is None and time_names[1:] and headers[time_names[1]] in layout.doubtful:
+        check_not_durations(table[headers[time_names[1]]])
     ts, inferred_dates = read_times(times, who, timezone, dates)
-    units = _unit_columns(table, layout, vitals)
-    values, causes, counts = _read_vitals(table, layout, vitals, units)
+    columns = _vital_columns(table, layout)
+    values, causes, counts = _read_vitals(columns)
     if np.isnan(values).all() and (faults := [count for count in counts if count.cause != Gap.NO_SIGNAL]):
         raise UserError(f"has no value that can be used ({faults[0].example}); correct the values, or change --column")
 
     used = {header_key(header) for name, header in headers.items() if name not in TIMES or name in time_names}
-    used |= {header_key(str(cells.name)) for cells in units.values()}
+    read = [halves, *(cells for column in columns for cells in (column.cells, column.units))]
+    used |= {header_key(str(cells.name)) for cells in read if cells is not None}
     ignored = [header for header in table.headers if header_key(header) not in used]
     order = np.argsort(ts, kind="stable")
     readings = Readings(patients, who[order], ts[order], values[order], causes[order] != Gap.NONE)
@@ -145,58 +185,45 @@ def _read_patients(table: Table, header: str | None, only: str | None) -> tuple[
     return list(positions), who[cells.cat.codes.to_numpy()]
 
 
-def _unit_columns(table: Table, layout: Layout, vitals: list[Vital]) -> dict[str, Cells]:
-    """By vital, each row's unit, where the file has a column for it."""
+def _vital_columns(table: Table, layout: Layout) -> list[_Column]:
     own = layout.unit_headers
-    columns = {vital.name: table[own[vital.name]] for vital in vitals if vital.name in own}
+    units = {name: table[own[name]] for name in layout.vitals if name in own}
     if "" in own:
         plain = table[own[""]]
-        bare = [vital for vital in vitals if vital.name not in columns and vital.name not in layout.units]
-        for vital in bare:
-            if meant := [unit for unit in plain.cat.categories if unit and vital in meant_by(unit, bare)]:
-                columns[vital.name] = as_cells(plain.astype(str).where(plain.isin(meant), ""))
-    return columns
+        labels = [label for name, each in layout.vitals.items() if name not in own for label in each.values()]
+        meanings = {unit: meant_by(unit, labels) for unit in plain.cat.categories if unit}
+        for vital in {label.vital for label in labels}:
+            if meant := [unit for unit, vitals in meanings.items() if vital in vitals]:
+                units[vital.name] = as_cells(plain.astype(str).where(plain.isin(meant), ""))
+    # Beside a header that names its unit, a column of units is only how the person likes it shown.
+    return [
+        _Column(label, table[header], None if label.unit else units.get(name))
+        for name, labels in layout.vitals.items()
+        for header, label in labels.items()
+    ]
 
 
-def _read_vitals(
-    table: Table, layout: Layout, vitals: list[Vital], units: Mapping[str, Cells]
-) -> tuple[Floats, NDArray[np.int8], list[GapCount]]:
-    values = np.full((len(table.cells), len(VITALS)), np.nan)
-    causes = np.zeros(values.shape, np.int8)
-    counts = []
-    for vital in vitals:
-        cells, column = table[layout.headers[vital.name]], COLUMN[vital.name]
-        values[:, column], causes[:, column] = _read_vital(
-            vital, cells, units.get(vital.name), layout.units.get(vital.name)
-        )
-        for cause in (Gap.NO_SIGNAL, Gap.UNREADABLE, Gap.IMPOSSIBLE):
-            if len(rows := np.flatnonzero(causes[:, column] == cause)):
-                cell = f"{cells.iloc[rows[0]]} {units[vital.name].iloc[rows[0]] if vital.name in units else ''}".strip()
-                counts.append(GapCount(vital, cause, len(rows), int(cells.index[rows[0]]), cell, vital.expected))
+def _read_vitals(columns: list[_Column]) -> tuple[Floats, NDArray[np.int8], list[GapCount]]:
+    values = np.full((len(columns[0].cells), len(VITALS)), np.nan)
+    causes, sources = np.zeros((2, *values.shape), np.int8)
+    for source, column in enumerate(columns):
+        (measured, gaps), place = column.read(), COLUMN[column.label.vital.name]
+        # Of several columns for one vital, the first measurement in a row counts, or else the first gap.
+        rows = np.isnan(values[:, place]) & (~np.isnan(measured) | (causes[:, place] == Gap.NONE))
+        values[rows, place], causes[rows, place], sources[rows, place] = measured[rows], gaps[rows], source
+
+    def count(place: int, cause: Gap, rows: Ints, expected: str) -> GapCount:
+        column = columns[sources[rows[0], place]]
+        return GapCount(VITALS[place], cause, len(rows), *column.example(int(rows[0]), expected))
+
+    counts = [
+        count(place, cause, rows, "" if cause == Gap.NO_SIGNAL else vital.expected)
+        for place, vital in enumerate(VITALS)
+        for cause in (Gap.NO_SIGNAL, Gap.UNREADABLE, Gap.IMPOSSIBLE)
+        if len(rows := np.flatnonzero(causes[:, place] == cause))
+    ]
     if len(rows := np.flatnonzero(crossed_pressures(values))):
         for name, expected in (("sbp", "above dbp"), ("dbp", "below sbp")):
-            cells, column = table[layout.headers[name]], COLUMN[name]
-            values[rows, column], causes[rows, column] = np.nan, Gap.IMPOSSIBLE
-            line, cell = int(cells.index[rows[0]]), cells.iloc[rows[0]]
-            counts.append(GapCount(VITALS[column], Gap.IMPOSSIBLE, len(rows), line, cell, expected))
+            values[rows, COLUMN[name]], causes[rows, COLUMN[name]] = np.nan, Gap.IMPOSSIBLE
+            counts.append(count(COLUMN[name], Gap.IMPOSSIBLE, rows, expected))
     return values, causes, counts
-
-
-def _read_vital(vital: Vital, cells: Cells, units: "Cells | None", usual: Unit | None) -> tuple[Floats, Ints]:
-    # A vital takes a few hundred distinct values however long the recording is, so only those are read.
-    codes, texts = cells.cat.codes.to_numpy(np.int64), list(cells.cat.categories)
-    if units is None:
-        sent = [_as_sent(vital, text, usual) for text in texts]
-    else:
-        names = list(units.cat.categories)
-        codes, pairs = pd.factorize(codes * len(names) + units.cat.codes.to_numpy())
-        sent = [_as_sent(vital, texts[pair // len(names)], names[pair % len(names)] or usual) for pair in pairs]
-    measured, causes = vital.read(sent)
-    return measured[codes], causes[codes]
-
-
-def _as_sent(vital: Vital, cell: str, unit: Unit | str | None) -> object:
-    try:
-        return in_own_unit(vital, with_decimal_point(cell), unit) if cell else ABSENT
-    except Refused:
-        return math.inf

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from datetime import timezone as fixed_zone
@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import pandas as pd
 
-from pulseward.core.clock import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND, parse_ts
+from pulseward.core.clock import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND, parse_ts, spells_date
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.errors import UserError, quoted
 from pulseward.core.table_file import BadLine, Cells, as_cells, first_line, with_decimal_point
@@ -33,6 +33,9 @@ _CLOCK = re.compile(
     rf"\s*(?:(?P<half>[ap])\.?\s?m\.?)?\s*(?P<zone>{_OFFSET})?(?!\S)"
 )
 _MIDNIGHT = re.compile(r"[t ](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?am)$", re.IGNORECASE)
+_ON_A_DIAL = re.compile(r"(?<![\d:+-])(?:0?[1-9]|1[0-2]):\d\d(?::\d\d)?$")
+_HALF_OF_DAY = re.compile(r"[ap]\.? ?m\.?", re.IGNORECASE)
+_UNDER_FOUR_HOURS = re.compile(r"0?[0-3]:\d\d(?::\d\d(?:[.,]\d+)?)?")
 _FILLER = re.compile(r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|(?<=\d)(?:st|nd|rd|th)\b|(?<=sep)t\b")
 _PLAIN_DATES = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%b %d %y")
 _ORDERED_DATES = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
@@ -51,12 +54,32 @@ def whole_times(columns: Mapping[str, Cells]) -> tuple[Cells, list[str]]:
     clock = next(iter(clocks), "time" if main == "date" and "time" in columns else main)
     if main in timed or clock == main:
         return columns[main], [main]
-    for name in (main, clock):
-        if (empty := (columns[name] == "").to_numpy()).any():
-            problem = f"{quoted(columns[name].name)} is empty; fill it in, or remove the row if it is not a reading"
-            raise BadLine(columns[name].index[int(empty.argmax())], problem)
-    days = columns[main].map(lambda cell: _MIDNIGHT.sub("", cell)).astype(str)
-    return as_cells(days + " " + columns[clock].astype(str)), [main, clock]
+    return _joined(as_cells(columns[main].map(lambda cell: _MIDNIGHT.sub("", cell))), columns[clock]), [main, clock]
+
+
+def with_half_of_day(times: Cells, columns: Iterable[Cells]) -> "tuple[Cells, Cells | None]":
+    """Times on a 12-hour dial, completed by the column that holds only AM and PM, if there is one; and that column."""
+    for cells in columns if all(map(_ON_A_DIAL.search, times.cat.categories)) else ():
+        if (filled := list(filter(None, cells.cat.categories))) and all(map(_HALF_OF_DAY.fullmatch, filled)):
+            return _joined(times, cells), cells
+    return times, None
+
+
+def check_not_durations(cells: Cells) -> None:
+    """Few people measure only in the small hours, and few workouts last longer."""
+    if all(map(_UNDER_FOUR_HOURS.fullmatch, cells.cat.categories)):
+        raise UserError(
+            f"every {quoted(cells.name)} is below 4:00, such as {quoted(cells.iloc[0])}, so it may be a duration; "
+            f"if so, rename that column, and if it is the time of day, add --column time={cells.name}"
+        )
+
+
+def _joined(first: Cells, second: Cells) -> Cells:
+    for cells in (first, second):
+        if "" in cells.cat.categories:
+            problem = f"{quoted(cells.name)} is empty; fill it in, or remove the row if it is not a reading"
+            raise BadLine(first_line(cells, ""), problem)
+    return as_cells(first.astype(str) + " " + second.astype(str))
 
 
 def _sample(cells: Cells) -> list[str]:
@@ -99,6 +122,8 @@ def _read_time(text: str) -> _Time:
         raise UserError("ts is empty; fill it in, or remove the row if it is not a reading")
     if _DAY_NUMBER.fullmatch(text):
         raise UserError(f"ts {quoted(text)} looks like a spreadsheet's day number; format the column as date and time")
+    if spells_date(text):
+        return _read_spelled(f"{text[:4]}-{text[4:6]}-{text[6:8]}")
     if text.isdigit():
         return _instant(text)
     if grouped := _GROUPED.fullmatch(text):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pulseward.core.errors import Refused, quoted
@@ -13,24 +13,41 @@ _LONGEST_LABEL = 100
 _QUANTITY = re.compile(r"([+-]?(?:\d++[.,]?\d*+|[.,]\d++)(?:e[+-]?\d++)?+)\s*+([^\d\s.,+-].*|1/\D+|)", re.IGNORECASE)
 _UNIT_WORDS = ("unit", "units", "uom")
 TIME_NAMES = ("ts", "timestamp", "date time", "date/time", "date and time", "date & time", "measured at", "recorded at")
+_ALSO_A_ROOMS, _WARMEST_ROOM = "temperature", 30
+_WARD = re.compile(
+    r"\b(?:[a-z]{0,3}(?:cu|du|tu)|ed|er|home|north|south|east|west)(?![a-z])|\b\d+[a-e]\b"
+    r"|ward|care|floor|clinic|cardi|surg|medic|emerg|tele|step.?down|rehab|ology",
+    re.IGNORECASE,
+)
+"""Wards are listed rather than units, since a weight in a unit that is overlooked would pass for kilograms."""
 
 
 class Label(NamedTuple):
     vital: Vital
     unit: Unit | None
-    rank: tuple[int, int]
-    """Of several labels for one vital, the lowest counts."""
+    name: str
+    """Which of the vital's names it is."""
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """A stated unit is surer than an assumed one, and our own needs no converting."""
+        return (self.vital.name, *self.vital.aliases).index(self.name), (*self.vital.units, None).index(self.unit)
+
+    def read(self, value: object, unit: str | None = None) -> object:
+        """In our own unit. `unit` holds where neither the value nor the label names one."""
+        value = in_own_unit(self.vital, value, self.unit or unit)
+        if self.name == _ALSO_A_ROOMS and (celsius := self.vital.measure(value)) < _WARMEST_ROOM:
+            raise Refused("bad_value", f"a temperature of {celsius:g} °C may be a room's; call the body's temp")
+        return value
 
 
 def _labels() -> dict[str, Label]:
     labels: dict[str, Label] = {}
     for vital in VITALS:
         endings = [("", None), *((spelling, unit) for unit in vital.units for spelling in unit.spellings)]
-        for place, name in enumerate((vital.name, *vital.aliases)):
+        for name in (vital.name, *vital.aliases):
             for ending, unit in endings:
-                # A stated unit is surer than an assumed one, and our own needs no converting.
-                sureness = vital.units.index(unit) if unit else len(vital.units)
-                labels.setdefault(folded(name) + ending, Label(vital, unit, (place, sureness)))
+                labels.setdefault(folded(name) + ending, Label(vital, unit, name))
     return labels
 
 
@@ -53,13 +70,16 @@ def read_label(text: str) -> Label | None:
     return _LABELS.get(_key(text))
 
 
-def vitals_among(texts: Collection[str]) -> dict[str, tuple[str, Unit | None]]:
-    """By vital, the header or key that holds it, and the unit that this names."""
-    if any("humid" in _key(text) for text in texts):
-        # That comes from a room's sensor, and so does its plain `temperature`.
-        texts = [text for text in texts if not _key(text).startswith("temperature")]
+def vitals_among(texts: Iterable[str]) -> dict[str, dict[str, Label]]:
+    """By vital, the headers or keys that hold it. In a reading, the first of them that has a measurement counts."""
     found = [(label.rank, text != label.vital.name, text, label) for text in texts if (label := read_label(text))]
-    return {label.vital.name: (text, label.unit) for *_, text, label in sorted(found, reverse=True)}
+    with_unit = {label.name for *_, label in found if label.unit}
+    vitals: dict[str, dict[str, Label]] = {}
+    for *_, text, label in sorted(found):
+        # Beside `weight_kg`, a bare `weight` is likely to be in another unit.
+        if label.unit or label.name not in with_unit:
+            vitals.setdefault(label.vital.name, {})[text] = label
+    return vitals
 
 
 def units_among(texts: Iterable[str]) -> dict[str, str]:
@@ -73,12 +93,15 @@ def unit_in(header: str, vital: Vital) -> Unit | None:
     return next((unit for start in starts if (unit := unit_called(header[start:], vital.units))), None)
 
 
-def meant_by(unit: str, vitals: Sequence[Vital]) -> list[Vital]:
+def meant_by(unit: str, labels: Iterable[Label]) -> list[Vital]:
     """The vitals of a reading that a plain `unit` beside them is about.
 
-    One that fits none may be the ward's name, and must not cost a pulse. It leaves a weight in doubt, and a
+    A ward's name is about none. Any other that fits none must not cost a pulse, but leaves a weight in doubt, and a
     temperature that is all there is.
     """
+    if _WARD.search(unit[:_LONGEST_LABEL]):
+        return []
+    vitals = list({label.vital.name: label.vital for label in labels if not label.unit}.values())
     fitting = [vital for vital in vitals if unit_called(unit, vital.units)]
     return fitting or [each for each in vitals if each.units == MASS or (each.units == TEMPERATURE and not vitals[1:])]
 

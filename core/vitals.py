@@ -85,6 +85,10 @@ class Vital:
         gaps[absent] = Gap.NONE
         return values, gaps
 
+    def measure(self, sent: object) -> float:
+        """One value; NaN unless it is a measurement."""
+        return float(self.read([sent])[0][0])
+
     def spell(self, value: float) -> float | bool | str:
         """A stored number in the form that devices send."""
         return value

@@ -1,5 +1,6 @@
 """Our own format as devices really write it: with other names for its keys, and with units."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -7,9 +8,8 @@ from typing import Any, NamedTuple
 
 from pulseward.core import clock
 from pulseward.core.errors import Refused
-from pulseward.core.units import Unit, folded
-from pulseward.core.vital_spellings import TIME_NAMES, in_own_unit, meant_by, units_among, vitals_among
-from pulseward.core.vitals import COLUMN, VITALS, Vital
+from pulseward.core.units import folded
+from pulseward.core.vital_spellings import TIME_NAMES, Label, meant_by, units_among, vitals_among
 
 _TIME_KEYS = ("ts", "timestamp", "time")
 """A time under another name must not be passed over, or an old reading would be taken for a new one."""
@@ -30,7 +30,7 @@ class Respelled(NamedTuple):
 class _Keys(NamedTuple):
     """What a reading's keys stand for."""
 
-    vitals: list[tuple[Vital, str, Unit | None]]
+    vitals: dict[str, dict[str, Label]]
     times: list[str]
     other_times: list[str]
     device: str | None
@@ -43,12 +43,11 @@ def respell(reading: Mapping[str, Any]) -> Respelled:
     fields = {"ts": _best_time(reading, keys), "device": reading[keys.device] if keys.device else None}
     unit_keys = _unit_keys(reading, keys) if keys.units else {}
     faults = {}
-    for vital, key, named in keys.vitals:
-        value, unit = reading[key], named or (reading[unit_keys[vital.name]] if vital.name in unit_keys else None)
+    for name, labels in keys.vitals.items():
         try:
-            fields[vital.name] = in_own_unit(vital, value, unit) if unit or type(value) is str else value
+            fields[name] = _value(reading, labels, reading[unit_keys[name]] if name in unit_keys else None)
         except Refused as refused:
-            fields[vital.name], faults[vital.name] = None, refused
+            fields[name], faults[name] = None, refused
     return Respelled(fields, [key for key in keys.others if key not in unit_keys.values()], faults)
 
 
@@ -63,7 +62,19 @@ def is_uptime(sent: object) -> bool:
             return True
         with suppress(ValueError):
             sent = float(sent)
-    return isinstance(sent, int | float) and not isinstance(sent, bool) and 0 < sent < clock.EARLIEST // clock.SECOND
+    if isinstance(sent, bool) or not isinstance(sent, int | float):
+        return False
+    return 0 < sent < clock.EARLIEST // clock.SECOND and not clock.spells_date(sent)
+
+
+def _value(reading: Mapping[str, Any], labels: Mapping[str, Label], unit: str | None) -> object:
+    """The first that is a measurement, or else the first."""
+    for key, label in labels.items() if len(labels) > 1 else ():
+        with suppress(Refused):
+            if not math.isnan(label.vital.measure(value := label.read(reading[key], unit))):
+                return value
+    key, label = next(iter(labels.items()))
+    return label.read(reading[key], unit)
 
 
 def _keys_of(reading: Mapping[str, Any]) -> _Keys:
@@ -73,11 +84,11 @@ def _keys_of(reading: Mapping[str, Any]) -> _Keys:
 
 
 def _read_keys(keys: tuple[str, ...]) -> _Keys:
-    vitals = [(VITALS[COLUMN[name]], key, unit) for name, (key, unit) in vitals_among(keys).items()]
+    vitals = vitals_among(keys)
     times = [key for name in _TIME_KEYS for key in keys if key.lower() == name]
     devices = [key for key in keys if key.lower() == "device"]
     other_times = [key for key in keys if key not in times and folded(key) in _OTHER_TIME_KEYS]
-    used = {*times, *other_times, *devices, *(key for _, key, _ in vitals)}
+    used = {*times, *other_times, *devices, *(key for labels in vitals.values() for key in labels)}
     others = [key for key in keys if key not in used]
     return _Keys(vitals, times, other_times, max(devices, default=None), units_among(others), others)
 
@@ -89,8 +100,8 @@ def _unit_keys(reading: Mapping[str, Any], keys: _Keys) -> dict[str, str]:
     """By vital, the key that holds its unit."""
     found = {name: key for name, key in keys.units.items() if isinstance(reading[key], str) and reading[key]}
     if plain := found.pop("", None):
-        bare = [vital for vital, _, unit in keys.vitals if not unit and vital.name not in found]
-        found |= {vital.name: plain for vital in meant_by(reading[plain], bare)}
+        labels = [label for name, each in keys.vitals.items() if name not in found for label in each.values()]
+        found |= {vital.name: plain for vital in meant_by(reading[plain], labels)}
     return found
 
 

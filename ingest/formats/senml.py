@@ -7,7 +7,7 @@ import msgspec
 
 from pulseward.core import clock
 from pulseward.core.errors import Refused, quoted
-from pulseward.core.vital_spellings import in_own_unit, read_label
+from pulseward.core.vital_spellings import read_label
 from pulseward.core.vitals import NAMES
 from pulseward.ingest.formats.codes import QUANTITY_OF, SENML_UNITS, UNITS, VITAL_OF_MDC, convert
 from pulseward.ingest.formats.translation import Translation, check_count, shaped
@@ -88,8 +88,8 @@ def _read(sent: Any, into: Translation) -> None:
         into.ignored.append(last_part)
     elif values in (["v"], ["vs"], ["vb"]):
         value = _value(vital, record)
-        if label and not (record.u or record.bu):
-            value = in_own_unit(label.vital, value, label.unit)
+        if label:
+            value = (label._replace(unit=None) if record.u or record.bu else label).read(value)
         into.measure(vital, value, _time(record, into), name.removesuffix(last_part).rstrip(":/."))
     else:
         raise Refused("bad_shape", f"{vital} needs exactly one of v, vs and vb")

@@ -80,8 +80,10 @@ def test_a_mapped_header_serves_only_the_name_it_is_given(load):
         (f"patient,ts,hr,HR\np,{T},70,71\n", [], "2 columns are called 'hr'"),
         (f"patient,ts,hr\np,{T},[71]\np,{T},0\n", [], r"no value that can be used \(line 2: hr is '\[71\]'"),
         (f"patient,ts,spo2\np,{T},0.97\n", [], "no value that can be used .*'0.97', not a number from 20"),
-        ("patient,Date,Time,AM/PM,hr\np,2026-03-01,08:00,PM,70\n", [], "AM and PM in a column"),
-        (f"patient,ts,weight,unit\np,{T},150,jin\n", [], "no value that can be used .*'150 jin'"),
+        ("patient,Date,Time,Half,hr\np,2026-03-01,8:00,PM,70\np,2026-03-01,9:00,,70\n", [], "line 3: 'Half' is empty"),
+        ("patient,Date,Time,hr\np,2026-03-01,00:32:10,70\np,2026-03-02,1:05:00,70\n", [], "duration.*time=Time"),
+        (f"patient,ts,Temperature\np,{T},21.5\n", [], "21.5 °C may be a room's"),
+        (f"patient,ts,weight,unit\np,{T},150,jin\n", [], "the column 'unit' has 'jin', and weight cannot be in"),
         ("patient,Date,Time,hr\np,2026-01-31,08:00,70\np,2026-01-31,,70\n", [], "line 3: 'Time' is empty"),
         ("patient,Date,Time,hr\np,2026-01-31,morning,70\n", [], "line 2: ts '2026-01-31 morning' is not a time"),
         ("patient,Time,hr\np,08:00,70\n", [], "line 2: ts '08:00' is not a time"),
@@ -120,6 +122,9 @@ def test_errors_are_one_line_with_cause_and_remedy(load, text, columns, message)
         ("weight,temp", "165.2,99.1", [], {"weight": 165.2, "temp": 37.278}),
         ("Weight (kg),Weight Unit", "81.6,lb", [], {"weight": 81.6}),
         ("hr,temp,unit", "72,37,ICU", [], {"hr": 72, "temp": 37}),
+        ("weight,unit", "80,ICU", [], {"weight": 80}),
+        ("hr,Temperature", "72,21.5", [], {"hr": 72}),
+        ("Temperature", "28", ["temp=Temperature"], {"temp": 28}),
         ("hr,Temp (°C)", "72,99.1", [], {"hr": 72}),
         ("Pulse,HR,hr_min,SpO2 1,Temp (room)", "70,72,50,97,22", [], {"hr": 72}),
         ("hr,SYS,DIA", "72,70,120", [], {"hr": 72}),
@@ -129,10 +134,25 @@ def test_names_and_units(load, headers, cells, columns, values):
     assert measured(load(f"patient,ts,{headers}\np,{T},{cells}\n", *columns)) == [values]
 
 
+def test_each_row_takes_the_first_of_a_vitals_columns_that_has_a_measurement(load, capsys):
+    rows = "".join(f"p,{T},{cells}\n" for cells in ("70,72", "70,", "70,0", "0,", ",?"))
+    readings = load("patient,ts,Pulse,HR\n" + rows)
+    assert measured(readings) == [{"hr": 72}, {"hr": 70}, {"hr": 70}, {}, {}]
+    assert capsys.readouterr().err == "ward.csv: gaps, no signal: hr 2 (line 5: hr is '0')\n"
+
+
+def test_the_small_hours_are_read_once_the_column_is_named(load):
+    assert load("patient,Date,Time,hr\np,2026-01-01,00:01,70\n", "time=Time").ts.tolist() == [(T + 60) * 1000]
+
+
+def test_a_date_of_eight_digits_is_its_midnight(load):
+    assert load("patient,ts,hr\np,20260101,70\n").ts.tolist() == [T * 1000]
+
+
 def test_each_row_has_its_own_unit(load, capsys):
     readings = load("patient,ts,weight,unit\n" + "".join(f"p,{T},80,{unit}\n" for unit in ("lb", "kg", "", "jin")))
     assert measured(readings) == [{"weight": 36.287}, {"weight": 80}, {"weight": 80}, {}]
-    assert capsys.readouterr().err.startswith("ward.csv: gaps, unreadable: weight 1 (line 5: weight is '80 jin'")
+    assert capsys.readouterr().err.startswith("ward.csv: gaps, unreadable: weight 1 (line 5: the column 'unit' has")
 
 
 @pytest.mark.parametrize(
@@ -145,6 +165,11 @@ def test_each_row_has_its_own_unit(load, capsys):
         ("Date,Time", "1/31/2026,08:12", "1/31/2026,20:30", ["ts=Time"]),
         ("Tag,Zeit", "31.01.2026,08:12", "31.01.2026,20:30", ["date=Tag", "time=Zeit"]),
         ("Date,Time", "2026-01-31,2026-01-31 08:12", "2026-01-31,2026-01-31 20:30", []),
+        ("Date,Time,AM/PM", "2026-01-31,8:12,AM", "2026-01-31,8:30,PM", []),
+        ("ts,Period", "2026-01-31 8:12,a.m.", "2026-01-31 08:30,p.m.", []),
+        ("ts,Shift", "2026-01-31 8:12,PM", "2026-01-31 20:30,AM", []),
+        ("Date,Time,Start Time", "2026-01-31,00:32:10,08:12", "2026-01-31,00:45:00,20:30", []),
+        ("Date,Time", "20260131,08:12", "20260131,20:30", []),
         ("ts,time", "1769847120,09:00", "1769891400,09:00", []),
     ],
 )
