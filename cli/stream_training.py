@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from pulseward.cli.progress import progress_bar
-from pulseward.cli.recording import Columns, Dates, RecordingFile, Timezone, load_recording
+from pulseward.cli.recording import Columns, Dates, Patient, RecordingFile, Timezone, load_recording
 from pulseward.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ def train_forecast(
     file: RecordingFile,
     out: Out = Path("forecast.json"),
     hold_out: HoldOut = 0,
+    patient: Patient = None,
     columns: Columns = None,
     timezone: Timezone = None,
     dates: Dates = None,
@@ -30,7 +31,7 @@ def train_forecast(
     from pulseward.cli.tables import print_table
     from pulseward.models.forecast.training import NETWORKS, train_forecast
 
-    recording = _without_last(load_recording(_input(file, out), columns, timezone, dates), hold_out)
+    recording = _without_last(load_recording(_input(file, out), columns, timezone, dates, patient), hold_out)
     with progress_bar("Networks", NETWORKS) as advance:
         saved = train_forecast(recording, file.name, advance)
     out.write_bytes(msgspec.json.encode(saved) + b"\n")
@@ -40,12 +41,20 @@ def train_forecast(
     print(f"Wrote {saved.card.version} to {out}. To serve it, set PULSEWARD_FORECAST_MODEL={out.resolve()}")
 
 
-def train_imputer(file: RecordingFile, out: Out = Path("imputer.json"), hold_out: HoldOut = 0) -> None:
+def train_imputer(
+    file: RecordingFile,
+    out: Out = Path("imputer.json"),
+    hold_out: HoldOut = 0,
+    patient: Patient = None,
+    columns: Columns = None,
+    timezone: Timezone = None,
+    dates: Dates = None,
+) -> None:
     """Rebuild the imputer that ships, from a readings file and random signals."""
     from pulseward.core.vitals import CONTINUOUS
     from pulseward.models.imputation.training import train_imputer
 
-    recording = _without_last(load_recording(_input(file, out), None, None, None), hold_out)
+    recording = _without_last(load_recording(_input(file, out), columns, timezone, dates, patient), hold_out)
     with progress_bar("Vitals", len(CONTINUOUS)) as advance:
         out.write_bytes(train_imputer(recording, advance))
     print(f"Wrote {out}.")

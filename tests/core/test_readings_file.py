@@ -239,3 +239,11 @@ def test_the_icu_stays(public_data):
     readings = load_recording(public_data / "vitals/icu_hourly.csv.gz", None, None, None)
     assert (len(readings), len(readings.patients)) == (732_877, 20_335)
     assert (np.diff(readings.ts) >= 0).all()
+
+
+@pytest.mark.parametrize("command", ["train-forecast", "train-imputer"])
+def test_training_takes_the_options_that_its_errors_name(tmp_path, command):
+    (tmp_path / "watch.csv").write_text("When,hr\n01/02/2026 08:12,70\n")
+    options = ["--patient", "ann", "--column", "ts=When", "--timezone", "UTC", "--dates", "dmy", "--hold-out", "1"]
+    failure = CliRunner().invoke(app, [command, str(tmp_path / "watch.csv"), *options]).exception
+    assert "leaves none of the 1 patients" in str(failure)
