@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from pulseward.core.case_labels import find_label, has_label, label_headers, read_labels
-from pulseward.core.cell_values import decimal_mark
+from pulseward.core.cell_values import decimal_mark, is_gap
 from pulseward.core.clinical import FIELDS, WORK_UP
 from pulseward.core.clinical_columns import NAME_ONE, FieldColumn, check_none_overlooked, field_columns, unused_headers
 from pulseward.core.clinical_spellings import HEADERS, UCI_HEADERS, field_called
 from pulseward.core.clinical_table import read_clinical
+from pulseward.core.clinical_units import split_unit
 from pulseward.core.codings import KAGGLE, Coding, named_coding
 from pulseward.core.columns import Flags
 from pulseward.core.errors import UserError, quoted
@@ -116,9 +117,11 @@ def _read(
     table: Table, source: str, hints: Hints, coding: Coding | None, labelled: bool, like: Columns | None
 ) -> Cases:
     target = hints.target
+    table, notes = _patient_rows(table)
     if table.cells.empty:
         raise UserError("has no patients; it needs a header and a row for each")
-    notes = [f"The table is on the sheet {quoted(table.sheet)}."] if table.sheet else []
+    if table.sheet:
+        notes.append(f"The table is on the sheet {quoted(table.sheet)}.")
     if table.headerless:
         notes.append("The file has no header, so its columns are taken to be those of the UCI files.")
     if labelled:
@@ -177,6 +180,16 @@ def _renamed(table: Table, columns: Mapping[str, str], like: Columns) -> Table:
     names = {table[header].name: name for name, header in columns.items()}
     kept = [header in names or header_key(header) not in map(header_key, columns) for header in table.headers]
     return replace(table, cells=table.cells.loc[:, kept].rename(columns=names))
+
+
+def _patient_rows(table: Table) -> tuple[Table, list[str]]:
+    """A row with nothing but units and dashes is part of the heading."""
+    rows = table.cells
+    for place in range(len(table.headers)):
+        cells = rows.iloc[:, place]
+        rows = rows[cells.isin([cell for cell in cells.unique() if is_gap(split_unit(cell)[0])])]
+    notes = [f"Rows left out for having no value: {len(rows):,}, the first on line {line}." for line in rows.index[:1]]
+    return table.take(~table.cells.index.isin(rows.index)), notes
 
 
 def _labelled_rows(table: Table, target: str) -> tuple[Table, list[str]]:

@@ -34,6 +34,10 @@ def distinct(cells: Cells) -> list[str]:
     return list(cells.cat.categories.to_numpy())
 
 
+def is_gap(cell: str) -> bool:
+    return cell.casefold() in _GAPS
+
+
 def decimal_mark(table: Table) -> DecimalMark:
     """The mark that the table's numbers use, if those that can be read only one way agree on it."""
     marks = {

@@ -312,3 +312,10 @@ def test_a_patient_is_the_same_on_kaggle_as_in_cleveland(public_data, name):
     cleveland, kaggle = (read_cases(public_data / "heart" / file) for file in ("processed.cleveland.data", name))
     rows = [cases.features.assign(cad=cases.labels) for cases in (kaggle, cleveland)]
     assert len(pd.merge(*rows)) == len(kaggle.features)
+
+
+@pytest.mark.parametrize("units", ["-,-,-,-", "(years),,mg/dl,[mm]"])
+def test_a_row_of_units_is_no_patient(read, units):
+    cases = read(f"age,sex,chol,oldpeak\n{units}\n61,M,230,1.5\n", labelled=False)
+    assert (len(cases.table), known(cases)["age"]) == (1, 61)
+    assert said(cases, "no value: 1, the first on line 2")
