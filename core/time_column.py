@@ -120,7 +120,7 @@ def read_times(cells: Cells, who: Ints, timezone: str | None, dates: str | None)
 def _read_time(text: str) -> _Time:
     if not text:
         raise UserError("ts is empty; fill it in, or remove the row if it is not a reading")
-    if _DAY_NUMBER.fullmatch(text):
+    if _DAY_NUMBER.fullmatch(text.partition(" ")[0]):
         raise UserError(f"ts {quoted(text)} looks like a spreadsheet's day number; format the column as date and time")
     if spells_date(text):
         return _read_spelled(f"{text[:4]}-{text[4:6]}-{text[6:8]}")

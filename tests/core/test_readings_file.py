@@ -86,6 +86,7 @@ def test_a_mapped_header_serves_only_the_name_it_is_given(load):
         (f"patient,ts,weight,unit\np,{T},150,jin\n", [], "the column 'unit' has 'jin', and weight cannot be in"),
         ("patient,Date,Time,hr\np,2026-01-31,08:00,70\np,2026-01-31,,70\n", [], "line 3: 'Time' is empty"),
         ("patient,Date,Time,hr\np,2026-01-31,morning,70\n", [], "line 2: ts '2026-01-31 morning' is not a time"),
+        ("patient,Date,Time,hr\np,46052,08:12,70\n", [], "looks like a spreadsheet's day number"),
         ("patient,Time,hr\np,08:00,70\n", [], "line 2: ts '08:00' is not a time"),
         ("patient,hr\np,70\n", [], "has no ts column"),
         ("patient,ts,hr\n", [], "has no readings"),
