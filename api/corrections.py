@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from pulseward.api.context import Context
-from pulseward.api.retractions import carry_out, settled
+from pulseward.api.retractions import carry_out, measured_in, settled
 from pulseward.core.vitals import COLUMN, NAMES, VITALS, Gap, crossed_pressures
 from pulseward.ingest.formats.translation import Correction
 from pulseward.store import commands
@@ -19,7 +19,7 @@ async def correct(context: Context, patient: str, corrections: Sequence[Correcti
     """Returns how many stored values were replaced or taken out."""
     series, run, earlier = context.series, context.long_history.run, await settled(context, patient)
     times = [each.ts for each in corrections]
-    stored = await run(read_period, series, "vitals", patient, min(times), max(times))
+    stored = await measured_in(context, patient, min(times), max(times))
     amended = await run(_as_excerpt, (each for each in corrections if not each.withdrawn))
     withdrawn = await run(_as_excerpt, (each for each in corrections if each.withdrawn))
     # A withdrawal goes by its value too. Sent twice, it must not take the right one that has come since.

@@ -12,7 +12,7 @@ from pulseward.api.context import Ctx
 from pulseward.api.corrections import correct
 from pulseward.api.readings_schema import SCHEMAS
 from pulseward.core import clock
-from pulseward.core.errors import UserError
+from pulseward.core.errors import Conflict, UserError
 from pulseward.core.roles import Role
 from pulseward.ingest.decoding import Decoder
 from pulseward.ingest.explanation import faults_of
@@ -84,6 +84,8 @@ async def post_readings(request: Request, context: Ctx, sending: Annotated[_Send
             await context.command(commands.Deliver(addressee, message.topic, message.payload, message.may_correct))
     if not has_news and not decoded.corrections:
         raise UserError("; ".join(f"{fault.reason}: {fault.detail}" for fault in refused))
+    if has_news and not await context.read(lambda connection: patients.exists(connection, patient)):
+        raise Conflict("the service has as many patients as it may, so nothing was stored; enrol this one first")
     return Receipt(
         readings=len(decoded.readings),
         corrected=corrected,

@@ -14,8 +14,9 @@ from pulseward.api.patients import Patient, as_changed
 from pulseward.api.shapes import Body, Instant, Note, Page, Time
 from pulseward.core import clock
 from pulseward.core.errors import Conflict, NotFound, UserError
+from pulseward.core.vitals import NAMES
 from pulseward.ingest.rehearsal import alerts_changed_by
-from pulseward.store import admissions, alerts, commands, log, retractions
+from pulseward.store import admissions, alerts, commands, log, parcels, retractions
 from pulseward.store.excerpt import Excerpt
 from pulseward.store.past import read_past, read_period
 from pulseward.store.retractions import Retraction, Taken
@@ -66,7 +67,7 @@ async def retract(
         raise UserError("`from` is after `to`")
     await context.history.run(series.check_deletion)
     standing = await settled(context, patient.id)
-    vitals = await context.long_history.run(read_period, series, "vitals", patient.id, *ends)
+    vitals = await measured_in(context, patient.id, *ends)
     # A fast clock's readings lie ahead, and can be retracted all the same.
     if period.start > clock.now() and not len(vitals):
         raise UserError("`from` is in the future; only readings that have come can be retracted")
@@ -132,6 +133,14 @@ async def settled(context: Context, patient: str) -> list[Retraction]:
     if entry and not await context.comes_true(lambda connection: not log.count_unsent(connection, entry, patient)):
         raise HTTPException(503, "readings still wait for the series store, so nothing was changed; see `/healthz`")
     return standing
+
+
+async def measured_in(context: Context, patient: str, since: int, until: int) -> Excerpt:
+    """With any that the series store has refused so far. These are read first, since they may be on their way."""
+    held = await context.read(lambda connection: parcels.points_of(connection, patient))
+    stored = await context.long_history.run(read_period, context.series, "vitals", patient, since, until)
+    refused = (Excerpt.of(each.ts, each.columns(NAMES)) for each in held if each.measurement == "vitals")
+    return stored.joined(*(each.within(since, until) for each in refused))
 
 
 async def carry_out(context: Context, command: commands.Retract | commands.Restore, standing: list[Retraction]) -> None:

@@ -66,7 +66,7 @@ class ShardService(Service):
     def _forward(self, by_shard: Mapping[int, list[Message]]) -> None:
         with self._database.writing() as connection:
             for shard, messages in by_shard.items():
-                commands.submit(connection, commands.Forward(shard, [(each.topic, each.payload) for each in messages]))
+                commands.submit(connection, commands.Forward(shard, messages))
 
     def _batch(self, now: int, watch: int, decoded: Decoded, orders: Sequence[commands.Command]) -> Batch:
         enrolments = [Update(patient, {}) for patient in self._knocks]

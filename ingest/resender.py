@@ -6,8 +6,8 @@ store refuses is left. That is kept, and tried again ever more rarely.
 
 import logging
 from collections.abc import Callable, Sequence
-from functools import partial
 from contextlib import suppress
+from functools import partial
 from threading import Event
 
 import numpy as np

@@ -1,6 +1,6 @@
 """Commands from the API to the engine, which alone changes live state. One leaves the table as its effect commits."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import compress
 from typing import TypeAlias
 
@@ -167,7 +167,7 @@ class Forward(_Command):
     """Messages that the broker brought to another shard than their patients'."""
 
     shard: int
-    messages: list[tuple[str, bytes]]
+    messages: Sequence[tuple[str, bytes, bool, bool]]
 
 
 Command: TypeAlias = (

@@ -100,7 +100,7 @@ class Log:
 
 
 def count_unsent(connection: Connection, up_to: int | None = None, patient: str | None = None) -> int:
-    """Entries and parcels. With `patient`, other patients' removals do not count."""
+    """Entries and parcels. With `patient`, other patients' parcels do not count."""
     waiting = select(func.count()).select_from(log.join(shards, shards.c.shard == log.c.shard))
     entries = connection.scalar(waiting.where(log.c.id > shards.c.sent, log.c.id <= (up_to or log.c.id))) or 0
     return entries + parcels.count_waiting(connection, patient)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
-from pulseward.store.series import Points, Removal, pack, unpack
+from pulseward.store.series import Points, Removal, divided, pack, unpack
 from pulseward.store.tables import held_back
 
 _ORIGIN = func.coalesce(held_back.c.origin, held_back.c.id)
@@ -87,11 +87,18 @@ def repack(connection: Connection, parcel_id: int, batches: Sequence[Points]) ->
 
 
 def count_waiting(connection: Connection, patient: str | None) -> int:
-    """Those that have not been refused, and any that is or follows a removal of this patient's."""
-    waiting = held_back.c.due_ts == 0
-    if patient:
-        waiting = (waiting & held_back.c.patient.is_(None)) | (held_back.c.patient == patient)
-    return connection.scalar(select(func.count()).select_from(held_back).where(waiting)) or 0
+    """Those that have not been refused. For a patient: theirs, and any that is or follows a removal of theirs."""
+    unrefused = held_back.c.due_ts == 0
+    counted = held_back.c.patient == patient if patient else unrefused
+    count = connection.scalar(select(func.count()).select_from(held_back).where(counted)) or 0
+    return count + (len(points_of(connection, patient, unrefused, held_back.c.patient.is_(None))) if patient else 0)
+
+
+def points_of(connection: Connection, patient: str, *among: ColumnElement[bool]) -> list[Points]:
+    name, held = patient.encode(), connection.scalars(select(held_back.c.points).where(*among))
+    # Most parcels need not be unpacked to see that they lack the patient.
+    items = (each for packed in held if name in packed for each in unpack(packed))
+    return divided((each for each in items if isinstance(each, Points)), lambda points: points.rows_of([patient]))[0]
 
 
 def _parcel(row: Row[Any]) -> Parcel:

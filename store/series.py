@@ -55,6 +55,11 @@ class Points:
         rows = (self.values == self.values).any(axis=1)
         return self if rows.all() and len(rows) >= len(self.patients) else self.only(rows)
 
+    def columns(self, fields: Sequence[str]) -> Floats:
+        """By name, since points from the log may be from a version with other fields."""
+        padded = np.column_stack([self.values, np.full(len(self), np.nan)])
+        return padded[:, [self.fields.index(field) if field in self.fields else -1 for field in fields]]
+
     def rows_of(self, patients: Collection[str]) -> Rows:
         rows: Rows = np.array([patient in patients for patient in self.patients], bool)[self.who]
         return rows
@@ -104,7 +109,7 @@ class Removal(msgspec.Struct, tag=True, frozen=True):
             taken = self.covers(points)[:, None]
             left.append(replace(points, values=np.where(taken, np.nan, points.values)))
             if self.keep_copy and points.measurement == "vitals":
-                measured = np.where(taken, points.values[:, list(map(NAMES.index, self.copied))], np.nan)
+                measured = np.where(taken, points.columns(self.copied), np.nan)
                 left.append(Points(RETRACTED, self.copied, points.patients, points.who, points.ts, measured))
         return [filled for points in left if len(filled := points.without_blanks())]
 

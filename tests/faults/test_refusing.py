@@ -1,7 +1,7 @@
 """What the service or its store cannot take is told, and harms nobody else."""
 
 import httpx
-from live import Live, eventually
+from live import Live, eventually, now
 
 
 def test_ids_past_the_limit_and_points_that_the_store_refuses_raise_a_system_alert(tmp_path, mosquitto, influxdb):
@@ -21,3 +21,10 @@ def test_ids_past_the_limit_and_points_that_the_store_refuses_raise_a_system_ale
         causes = "PULSEWARD_MAX_PATIENTS", "type conflict"
         eventually(lambda: all(cause in live.alerts(kind="system")[0]["reason"] for cause in causes))
         assert live.http.get("/readyz").status_code == 200
+        assert live.post("patients/late/readings", {"hr": 190}).status_code == 409
+        # What the store has refused is retracted, and comes back, like any other reading.
+        period = {"from": now() - 600_000, "to": now(), "reason": "wrong bed"}
+        assert "weight" not in live.post("patients/scale/retractions", period).json()["latest"]
+        (made,) = live.get("patients/scale/retractions")["items"]
+        undone = live.http.delete(f"/api/v1/patients/scale/retractions/{made['id']}").json()
+        assert (made["readings"], undone["latest"]["weight"]["value"]) == (1, 80)

@@ -205,3 +205,11 @@ def test_a_year_of_late_readings_is_stored_and_holds_up_nobody(database, influxd
     assert stored == [70] * 35_039 + [60]
     with database.reading() as connection:
         assert not parcels.any_refused(connection, site.shard)
+
+
+def test_a_patient_waits_only_for_parcels_of_their_own(database):
+    site = Site(database, MoodyStore(random.Random(0)))
+    with database.writing() as connection:
+        parcels.add(connection, site.shard, [parcels.Parcel([points([("slow", 1), ("slower", 2)])])])
+    assert [site.unsent(patient) for patient in ("slow", "slo", "quick")] == [1, 0, 0]
+    site.settle()
