@@ -18,7 +18,7 @@ promises: install
 	OMP_NUM_THREADS=1 PULSEWARD_TEST_TIMELINES=100000 .venv/bin/pytest -q -n logical --dist load tests/promises $(ARGS)
 
 faults: install
-	PULSEWARD_TEST_LONG=1 .venv/bin/pytest -q tests/faults/test_crashes.py tests/faults/test_outages.py tests/ingest/test_watchdog.py $(ARGS)
+	PULSEWARD_TEST_LONG=1 .venv/bin/pytest -q tests/faults/test_crashes.py tests/faults/test_outages.py tests/service/health/test_watchdog.py $(ARGS)
 
 cluster: install
 	.venv/bin/pytest -q -s -m cluster tests/cluster $(ARGS)

@@ -43,7 +43,7 @@ class Condition(NamedTuple):
 class Finding(NamedTuple):
     """A condition took a turn. All times but `watch` are the patient's device time."""
 
-    watch: int
+    tick: int
     patient: str
     condition: Condition
     turn: Turn

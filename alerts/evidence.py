@@ -22,8 +22,8 @@ class Arrivals(NamedTuple):
     ts: Ints
     lag: Ints
     """How long the reading took to arrive, beyond what a slow clock explains."""
-    watch: Ints
-    """The watch clock on arrival: the time that the service has spent listening and caught up. Timers run on it."""
+    tick: Ints
+    """The timer clock on arrival: the time that the service has spent listening and caught up. Timers run on it."""
     values: Floats
     """A column per vital, NaN for a value that repeats or precedes one that is known."""
     timing: Records
@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
     slots: Ints
     ts: Ints
     lag: Ints
-    watch: Ints
+    tick: Ints
     values: Floats
     timing: Records
     """For each vital, and last for NEWS2: `spacing`, `pause`, `elapsed` and `reach`."""

@@ -56,14 +56,14 @@ class Lifecycle:
         self._unsaved: dict[str, Alert] = {}
 
     def apply(self, findings: Sequence[Finding], wall: Callable[[int], int]) -> None:
-        """`wall` turns a finding's watch time into the time on the wall."""
+        """`wall` turns a finding's tick into the time on the wall."""
         begun = [each for each in findings if each.turn is not Turn.ENDED]
         known: dict[tuple[str, str], Episodes] = defaultdict(Episodes)
         since = min((span(each)[0] for each in begun), default=0)
         for alert in self._of_patients({each.patient for each in begun}, since):
             known[alert.patient, alert.kind].put(alert)
-        for (watch, patient), found in groupby(sorted(findings, key=_MOMENT), _MOMENT):
-            now = wall(watch)
+        for (tick, patient), found in groupby(sorted(findings, key=_MOMENT), _MOMENT):
+            now = wall(tick)
             self.run_timers(now - 1)
             events: dict[str, AlertEvent] = {}
             for finding in found:
@@ -231,4 +231,4 @@ class Lifecycle:
             heapq.heappush(self._timers, (alert.due_ts, alert.patient))
 
 
-_MOMENT = attrgetter("watch", "patient")
+_MOMENT = attrgetter("tick", "patient")

@@ -8,17 +8,17 @@ _CAD = Condition("cad_risk", "cad_risk", Priority.LOW)
 _DISCHARGED = Condition("discharged", "discharged", Priority.LOW)
 
 
-def of_cad_risk(patient: str, risk: float | None, watch: int, ts: int, *, active: bool) -> list[Finding]:
+def of_cad_risk(patient: str, risk: float | None, tick: int, ts: int, *, active: bool) -> list[Finding]:
     """`risk` is None if there is none, or if the diagnosis is known."""
     if not active and risk is not None and risk >= CAD_THRESHOLD:
         reason = f"Risk of coronary artery disease is {risk:.0%}, at or above {CAD_THRESHOLD:.0%}; please review"
-        return [Finding(watch, patient, _CAD, Turn.BEGAN, ts, ts, reason)]
+        return [Finding(tick, patient, _CAD, Turn.BEGAN, ts, ts, reason)]
     if active and (risk is None or risk < _CAD_CLEARS_BELOW):
-        return [Finding(watch, patient, _CAD, Turn.ENDED, ts, ts)]
+        return [Finding(tick, patient, _CAD, Turn.ENDED, ts, ts)]
     return []
 
 
-def of_discharged_readings(patient: str, watch: int, ts: int) -> Finding:
+def of_discharged_readings(patient: str, tick: int, ts: int) -> Finding:
     """One a day at most, since each finding of a day is the same."""
     reason = "Readings arrive for this discharged patient. They are stored, but not monitored"
-    return Finding(watch, patient, _DISCHARGED, Turn.PASSED, ts - ts % DAY, ts, reason, until=ts)
+    return Finding(tick, patient, _DISCHARGED, Turn.PASSED, ts - ts % DAY, ts, reason, until=ts)

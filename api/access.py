@@ -11,8 +11,8 @@ from pulseward.core import clock
 from pulseward.core.errors import NotFound
 from pulseward.core.readings import PATIENT_ID
 from pulseward.core.roles import Role
-from pulseward.store import alerts, patients, tickets, users
-from pulseward.store.users import User
+from pulseward.store.records import alerts, patients, tickets, users
+from pulseward.store.records.users import User
 
 _bearer = HTTPBearer(auto_error=False, description="The token that `pulseward user add` prints.")
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
@@ -89,7 +89,7 @@ async def _their_alert(
     user: Anyone,
     alert: Annotated[str, Path(alias="id", pattern="^[0-9A-Za-z_-]{1,64}$")],
 ) -> alerts.Listed:
-    found = await context.read(lambda connection: alerts.page(connection, user, None, 1, id=alert))
+    found = await context.read(lambda connection: alerts.listed(connection, user, None, 1, id=alert))
     if not found:
         raise NotFound(f"there is no alert '{alert}' among yours")
     request.state.patient = found[0].alert.patient

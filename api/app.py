@@ -9,34 +9,38 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
 
-from pulseward.api import (
+from pulseward.api import problems
+from pulseward.api.access import signed_in
+from pulseward.api.auditing import Auditing
+from pulseward.api.context import Context
+from pulseward.api.fhir import outcomes as fhir_outcomes
+from pulseward.api.fhir import routes as fhir
+from pulseward.api.guard import Guard
+from pulseward.api.parameters import only_known_parameters
+from pulseward.api.recipients import RefreshingRecipients
+from pulseward.api.routes import (
     administration,
     alerts,
     care,
     exports,
-    fhir,
-    fhir_outcomes,
     intake,
     models,
     operations,
     patients,
     people,
     privacy,
-    problems,
     research,
     retractions,
     risk,
     series,
     stream,
 )
-from pulseward.api.access import signed_in
-from pulseward.api.auditing import Auditing
-from pulseward.api.context import Context
-from pulseward.api.guard import Guard
-from pulseward.api.parameters import only_known_parameters
+from pulseward.core.settings import Settings
+from pulseward.service.parts import Parts
 
-_PAGE = Path(__file__).parent / "page"
+_WARD_PAGE = Path(__file__).parent / "page"
 _FOR_USERS = (
     *(patients, series, exports, care, retractions, risk, models, alerts),
     *(people, administration, privacy, research),
@@ -46,6 +50,11 @@ _PROBLEM = {
     "content": {problems.MEDIA_TYPE: {"schema": problems.Problem.model_json_schema()}},
 }
 _ERRORS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, "5XX": _PROBLEM}
+
+
+def app_for(parts: Parts, settings: Settings) -> ASGIApp:
+    context = Context(**vars(parts))
+    return RefreshingRecipients(create_app(context, settings.allowed_origins), context)
 
 
 def create_app(context: Context, allowed_origins: Sequence[str] = ()) -> FastAPI:
@@ -81,10 +90,10 @@ def create_app(context: Context, allowed_origins: Sequence[str] = ()) -> FastAPI
     # It checks the token itself, which may be a device's.
     app.include_router(intake.router, prefix="/api/v1", dependencies=[strict])
     app.include_router(operations.public)
-    app.mount("/page", StaticFiles(directory=_PAGE, follow_symlink=True))
+    app.mount("/page", StaticFiles(directory=_WARD_PAGE, follow_symlink=True))
 
     @app.get("/", include_in_schema=False)
     async def ward_page() -> FileResponse:
-        return FileResponse(_PAGE / "index.html")
+        return FileResponse(_WARD_PAGE / "index.html")
 
     return app

@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 
 from pulseward.api.context import Context
 from pulseward.core.errors import Unavailable
-from pulseward.store import audit
+from pulseward.store.records import audit
 
 log = logging.getLogger(__name__)
 
-_PATIENCE = 1.0
+_LONGEST_WAIT = 1.0
 _RETRY_AFTER = 1.0
 _MOST_WAITING = 10_000
 
@@ -23,7 +23,7 @@ class AuditQueue:
         self._context = context
         self._waiting: list[tuple[audit.Entry, asyncio.Event]] = []
         self._writer: asyncio.Task[None] | None = None
-        self._is_behind, self._lost = False, 0
+        self._has_backlog, self._lost = False, 0
 
     async def put(self, entry: audit.Entry) -> None:
         """Returns once it is stored or, while the database takes no writes, with the entry kept for later."""
@@ -33,11 +33,11 @@ class AuditQueue:
         self._waiting.append((entry, stored := asyncio.Event()))
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._write_all())
-        if not self._is_behind:
+        if not self._has_backlog:
             with suppress(TimeoutError):
-                await asyncio.wait_for(stored.wait(), _PATIENCE)
-            if not (stored.is_set() or self._is_behind):
-                self._is_behind = True
+                await asyncio.wait_for(stored.wait(), _LONGEST_WAIT)
+            if not (stored.is_set() or self._has_backlog):
+                self._has_backlog = True
                 log.error("The audit trail takes no entries. They wait in memory, and requests are answered.")
 
     async def _write_all(self) -> None:
@@ -54,9 +54,9 @@ class AuditQueue:
             del self._waiting[: len(some)]
             for _, stored in some:
                 stored.set()
-        if self._is_behind:
+        if self._has_backlog:
             log.warning("The audit trail has caught up; %d entries were lost.", self._lost)
-            self._is_behind, self._lost = False, 0
+            self._has_backlog, self._lost = False, 0
 
 
 def _record(entries: list[audit.Entry], connection: Connection) -> None:

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from pulseward.api.audit_queue import AuditQueue
 from pulseward.api.context import Context
 from pulseward.core import clock
-from pulseward.store import audit
+from pulseward.store.records import audit
 
 _SAME_READ = 5 * clock.MINUTE
 """A page that polls is reading the same thing, and is noted once in this time."""

@@ -10,7 +10,7 @@ from pulseward.core.errors import Unavailable
 
 T = TypeVar("T")
 
-_PATIENCE = 30.0
+_LONGEST_WAIT = 30.0
 
 
 class Lane:
@@ -21,7 +21,7 @@ class Lane:
 
     async def run(self, work: Callable[..., T], *arguments: object) -> T:
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_LONGEST_WAIT):
                 await self._places.acquire()
         except TimeoutError:
             raise Unavailable(f"too many {self._work} are waiting; try again, and see `/healthz`") from None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fastapi import Request
 from fastapi.dependencies.models import Dependant
 
-from pulseward.api.shapes import Page
+from pulseward.api.shapes import Listing
 from pulseward.core.errors import UserError, quoted
 
 _OF_EVERY_LIST = ("cursor", "limit")
@@ -16,7 +16,7 @@ async def only_known_parameters(request: Request) -> None:
     if not request.query_params:
         return
     route = request.scope["route"]
-    is_list = isinstance(route.response_model, type) and issubclass(route.response_model, Page)
+    is_list = isinstance(route.response_model, type) and issubclass(route.response_model, Listing)
     known = sorted({*_declared(route.dependant), *(_OF_EVERY_LIST if is_list else ())})
     for name in request.query_params:
         if name not in known:

@@ -61,13 +61,13 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Page(BaseModel, Generic[Item]):
+class Listing(BaseModel, Generic[Item]):
     items: list[Item]
     next: str | None = None
     """Pass it as `cursor` for the next page; null on the last."""
 
 
-def page_of(rows: Sequence[tuple[object, Row]], limit: int, show: Callable[[Row], Item]) -> Page[Item]:
+def listing_of(rows: Sequence[tuple[object, Row]], limit: int, show: Callable[[Row], Item]) -> Listing[Item]:
     """From up to `limit + 1` rows, each with its cursor."""
     more = len(rows) > limit
-    return Page(items=[show(row) for _, row in rows[:limit]], next=str(rows[limit - 1][0]) if more else None)
+    return Listing(items=[show(row) for _, row in rows[:limit]], next=str(rows[limit - 1][0]) if more else None)

@@ -11,9 +11,9 @@ from pulseward.alerts.memory_history import MemoryHistory
 from pulseward.core.clock import DAY, SECOND
 from pulseward.core.readings import Readings
 from pulseward.core.vitals import COLUMN
-from pulseward.ingest.batch import Batch
-from pulseward.ingest.engine import Engine, Setup
-from pulseward.simulator.simulation import FILE_START
+from pulseward.engine.batch import Batch
+from pulseward.engine.engine import Engine, Setup
+from pulseward.simulator.publishing.simulation import FILE_START
 from pulseward.simulator.truth import truth
 from pulseward.simulator.ward import Ward
 
@@ -60,7 +60,7 @@ def main(patients: int, days: int, seed: int) -> None:
         result = engine.step(batch)
         history.save(result.events)
         events += [
-            (finding.watch, finding) for finding in result.observed.findings if finding.condition.priority == "high"
+            (finding.tick, finding) for finding in result.observed.findings if finding.condition.priority == "high"
         ]
         paged += [event.alert.patient for event in result.events if event.notify]
         rows = as_table(readings, arrival)

@@ -13,9 +13,9 @@ from pulseward.core.clock import DAY, HOUR, MINUTE, SECOND
 from pulseward.core.profiles import Profile
 from pulseward.core.readings import Readings
 from pulseward.core.vitals import COLUMN, VITALS
-from pulseward.ingest.batch import Batch
-from pulseward.ingest.engine import Engine, Setup
-from pulseward.simulator.simulation import FILE_START
+from pulseward.engine.batch import Batch
+from pulseward.engine.engine import Engine, Setup
+from pulseward.simulator.publishing.simulation import FILE_START
 from pulseward.simulator.ward import Ward
 
 TICK = 5 * SECOND

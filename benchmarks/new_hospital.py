@@ -12,9 +12,9 @@ import pandas as pd
 from msgspec.structs import replace
 from scipy.special import expit
 
-from pulseward.core.case_file import Cases, join_cases, read_cases
 from pulseward.core.states import States
-from pulseward.ingest.work_ups import WorkUps
+from pulseward.engine.work_ups import WorkUps
+from pulseward.files.cases.case_file import Cases, join_cases, read_cases
 from pulseward.models.cad.additive import AdditiveClassifier
 from pulseward.models.cad.curves import Curves
 from pulseward.models.cad.metrics import measure

@@ -21,8 +21,8 @@ from local_cluster import PostgreSQL, RabbitMQ
 
 from pulseward.alerts.alert import Alert, AlertEvent, Change, Priority
 from pulseward.core import clock
-from pulseward.store import alerts
 from pulseward.store.database import Database
+from pulseward.store.records import alerts
 
 
 def throughput(

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pulseward.core.clock import HOUR
-from pulseward.core.readings_file import read_recording
 from pulseward.core.vitals import COLUMN, CONTINUOUS, NAMES, UNSTABLE
+from pulseward.files.readings_file import read_recording
 from pulseward.models.cad.metrics import auroc, measure
 from pulseward.models.news2 import news2
 

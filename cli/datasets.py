@@ -16,7 +16,7 @@ def download(
     ] = None,
 ) -> None:
     """Download the four UCI heart-disease files and check their hashes."""
-    from pulseward.core import datasets
+    from pulseward.files import datasets
 
     for path, fetched in datasets.download(out, datasets.UCI_URL if mirror is None else mirror):
         print(f"{path}: {'downloaded' if fetched else 'already there'}")

@@ -15,7 +15,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 from pydantic import ValidationError
 from rich.console import Console
 
-from pulseward.api.server import running
+from pulseward.api.app import app_for
 from pulseward.cli.embedded_broker import embedded_broker
 from pulseward.cli.terminal_ward import TerminalWard
 from pulseward.core import clock
@@ -23,10 +23,11 @@ from pulseward.core.broker_address import BrokerAddress
 from pulseward.core.errors import UserError
 from pulseward.core.roles import Role
 from pulseward.core.settings import Settings
+from pulseward.service.start import running
 from pulseward.simulator.demo import DemoWard
 from pulseward.simulator.patient import patient_id
-from pulseward.simulator.publisher import Publisher
-from pulseward.store import users
+from pulseward.simulator.publishing.publisher import Publisher
+from pulseward.store.records import users
 
 _BEDS = 40
 
@@ -50,9 +51,9 @@ def run_demo(port: int, patients: int, duration: float | None, mqtt_url: str | N
         with console.status("Starting. The first run also compiles the engine, which takes about twenty seconds."):
             folder = stack.enter_context(TemporaryDirectory(prefix="pulseward-demo-"))
             settings = _settings(folder, port, mqtt_url or stack.enter_context(embedded_broker()), influx_url)
-            service = stack.enter_context(running(settings, lasting=False))
+            service = stack.enter_context(running(settings, app_for, lasting=False))
             service.wait_until_ready()
-        with service.context.database.writing() as connection:
+        with service.parts.database.writing() as connection:
             token = users.add(connection, "demo", Role.ADMIN)
         api = _Api(service.url, token)
         api("destinations", {"name": "Demo pager", "kind": "webhook", "url": stack.enter_context(_pager())})

@@ -12,7 +12,7 @@ from pulseward.cli.users import transaction
 from pulseward.core.errors import NotFound, quoted
 
 if TYPE_CHECKING:
-    from pulseward.ingest.device_register import DeviceRegister
+    from pulseward.service.device_register import DeviceRegister
     from pulseward.store.database import Database
 
 app = typer.Typer(help="Manage the logins of devices.", no_args_is_help=True)
@@ -47,7 +47,7 @@ def revoke(name: str) -> None:
 @app.command("list")
 def list_devices() -> None:
     """Show each device and its patient."""
-    from pulseward.store import devices
+    from pulseward.store.records import devices
 
     with transaction() as connection:
         for device in devices.every(connection):
@@ -56,7 +56,7 @@ def list_devices() -> None:
 
 def _check_enrolled(database: "Database", patient: str) -> None:
     """Under a mistyped id, the readings would enrol a patient with no name, bed or team."""
-    from pulseward.store import patients
+    from pulseward.store.records import patients
 
     with database.reading() as connection:
         if not patients.exists(connection, patient):
@@ -68,8 +68,8 @@ def _check_enrolled(database: "Database", patient: str) -> None:
 @contextmanager
 def _register() -> Iterator["DeviceRegister"]:
     from pulseward.core.settings import Settings
-    from pulseward.ingest.broker_logins import BrokerLogins
-    from pulseward.ingest.device_register import DeviceRegister
+    from pulseward.ingest.mqtt.logins import BrokerLogins
+    from pulseward.service.device_register import DeviceRegister
     from pulseward.store.opening import open_records
 
     settings = Settings.from_environment()

@@ -10,23 +10,23 @@ from pulseward.core.errors import UserError
 
 if TYPE_CHECKING:
     from pulseward.models.cad.model import RiskModel
-    from pulseward.models.cad.shelf import Shelf
+    from pulseward.models.cad.model_folder import ModelFolder
 
 app = typer.Typer(help="List, activate and roll back risk models.", no_args_is_help=True)
 
 
-def shelf() -> "Shelf":
+def model_folder() -> "ModelFolder":
     from pulseward.core.settings import Settings
-    from pulseward.models.cad.shelf import Shelf
+    from pulseward.models.cad.model_folder import ModelFolder
 
-    return Shelf(Settings.from_environment().data_dir)
+    return ModelFolder(Settings.from_environment().data_dir)
 
 
 def active_version() -> str:
     """With no trained model there is nothing to look up, and no data folder is made."""
-    if not shelf().versions():
+    if not model_folder().versions():
         return "shipped"
-    from pulseward.store import activations
+    from pulseward.store.records import activations
 
     with transaction() as connection:
         return ["shipped", *activations.history(connection)][-1]
@@ -36,9 +36,9 @@ def active_version() -> str:
 def list_models() -> None:
     """Show the stored models, and which one serves cad_risk."""
     rows, active = [["Version", "Method", "Label", "AUROC", "Patients", "Trained", "Use", "Files"]], active_version()
-    for version in ["shipped", *shelf().versions()]:
+    for version in ["shipped", *model_folder().versions()]:
         try:
-            manifest = shelf().manifest(version)
+            manifest = model_folder().manifest(version)
         except UserError:
             rows.append([version, "", "", "", "", "", "damaged", ""])
             continue
@@ -62,11 +62,11 @@ def activate(
 ) -> None:
     """Serve cad_risk from this version. A running service takes it up within seconds."""
     from pulseward.models.cad.model import doubt_about
-    from pulseward.store import activations
+    from pulseward.store.records import activations
 
-    if version not in ("shipped", *shelf().versions()):
+    if version not in ("shipped", *model_folder().versions()):
         raise UserError(f"there is no stored version '{version}'; `pulseward models list` shows them")
-    candidate = shelf().load(version)
+    candidate = model_folder().load(version)
     manifest = candidate.manifest
     if not manifest.clinical:
         raise UserError(f"{version} was not trained on the clinical record; use it with `predict --model {version}`")
@@ -85,7 +85,7 @@ def activate(
 @app.command()
 def rollback() -> None:
     """Go back to the model that was active before."""
-    from pulseward.store import activations
+    from pulseward.store.records import activations
 
     with transaction("models rollback") as connection:
         activations.roll_back(connection)
@@ -95,14 +95,14 @@ def rollback() -> None:
 def _compare_with_active(candidate: "RiskModel", version: str) -> str | None:
     """Prints the comparison, and returns the doubt that it raises."""
     from pulseward.models.cad.succession import Diagnosis, against_active
-    from pulseward.store import patients
+    from pulseward.store.records import patients
 
     serving = active_version()
     try:
-        active = shelf().load(serving)
+        active = model_folder().load(serving)
     except UserError:
         # As in the service, which falls back on it.
-        serving, active = "shipped", shelf().load("shipped")
+        serving, active = "shipped", model_folder().load("shipped")
     if serving == version:
         return None
     with transaction() as connection:

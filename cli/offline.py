@@ -29,8 +29,8 @@ def backtest(
     """Run a readings file through the engine, with no services."""
     from pulseward.alerts.monitoring import Policy
     from pulseward.core.settings import Settings
-    from pulseward.ingest.backtest import backtest
-    from pulseward.ingest.engine import Setup
+    from pulseward.engine.backtest import backtest
+    from pulseward.engine.engine import Setup
     from pulseward.models.forecast.model import ForecastModel, shipped_forecast
 
     if file.resolve() in {(out / name).resolve() for name in ("readings.csv", "alerts.csv")}:

@@ -41,7 +41,7 @@ def simulate(
 ) -> None:
     """Publish synthetic patients over MQTT, or write them to a readings file."""
     from pulseward.simulator.notation import read_duration, read_episode, read_speed
-    from pulseward.simulator.simulation import FILE_START, Simulation
+    from pulseward.simulator.publishing.simulation import FILE_START, Simulation
     from pulseward.simulator.spells import FAULTS
     from pulseward.simulator.ward import Ward
 
@@ -70,7 +70,7 @@ def replay(
 ) -> None:
     """Publish a readings file over MQTT, shifted to end now, or to start now with --speed 1."""
     from pulseward.simulator.notation import read_speed
-    from pulseward.simulator.replay import replay as publish
+    from pulseward.simulator.publishing.replay import replay as publish
 
     broker, factor = _broker(mqtt_url), read_speed(speed)
     recording = load_recording(file, columns, timezone, dates, patient)

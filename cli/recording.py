@@ -33,10 +33,10 @@ def load_recording(
     path: Path, columns: list[str] | None, timezone: str | None, dates: str | None, patient: str | None = None
 ) -> "Readings":
     """Read the file, and say on standard error what was left out or worked out."""
-    from pulseward.core.readings_file import parse_columns, read_recording
-    from pulseward.core.table_file import listed
-    from pulseward.core.time_column import DATE_ORDERS
     from pulseward.core.vitals import Gap
+    from pulseward.files.readings_file import parse_columns, read_recording
+    from pulseward.files.table_file import listed
+    from pulseward.files.time_column import DATE_ORDERS
 
     recording = read_recording(path, parse_columns(columns or []), timezone, dates, patient)
     notes = []

@@ -17,13 +17,14 @@ def serve(
 
     settings = Settings.from_environment()
     _prepare_process(logging.INFO)
-    from pulseward.api.server import running
+    from pulseward.api.app import app_for
+    from pulseward.service.start import running
 
     log = logging.getLogger("pulseward")
     for name in Settings.unknown_variables():
         log.warning("%s is not a setting, and is ignored; check its spelling.", name)
 
-    with suppress(KeyboardInterrupt), running(settings, api_only=api_only) as service:
+    with suppress(KeyboardInterrupt), running(settings, app_for, api_only=api_only) as service:
         series = f"InfluxDB at {settings.influx_url}" if settings.influx_url else "SQLite"
         log.info("Serving %s. Records are in %s, and series in %s.", service.url, settings.data_dir.resolve(), series)
         service.wait()

@@ -1,4 +1,4 @@
-"""Commands that judge, fit and apply risk models."""
+"""Commands that evaluate, fit and apply risk models."""
 
 import io
 import json
@@ -14,7 +14,7 @@ from pulseward.cli.progress import progress_bar
 from pulseward.core.errors import UserError
 
 if TYPE_CHECKING:
-    from pulseward.core.case_file import Hints
+    from pulseward.files.cases.case_file import Hints
     from pulseward.models.cad.study import Study, Verdict
 
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Tables of patients; one per hospital, if several.")]
@@ -57,8 +57,8 @@ def evaluate(
     repeats: Repeats = 5,
 ) -> None:
     """See how good methods or stored models really are on your files, with no leak."""
-    from pulseward.core.case_file import Hints
-    from pulseward.core.readings_file import parse_columns
+    from pulseward.files.cases.case_file import Hints
+    from pulseward.files.readings_file import parse_columns
     from pulseward.models.cad import methods
     from pulseward.models.cad import report as reporting
 
@@ -72,7 +72,7 @@ def evaluate(
     report.parent.mkdir(parents=True, exist_ok=True)
     hints = Hints(target, positive, coding, parse_columns(column or []), group, all_columns, ignore_unknown)
     study, verdicts = (
-        _score(files, model, hints) if model else _judge(files, list(dict.fromkeys(names)), hints, repeats)
+        _score(files, model, hints) if model else _evaluate(files, list(dict.fromkeys(names)), hints, repeats)
     )
     report.write_text(reporting.report(study, verdicts), "utf-8")
     if as_json:
@@ -104,24 +104,24 @@ def train(
 ) -> None:
     """Evaluate a method, fit it on all rows, and store it in the data folder as a new version."""
     from pulseward.cli import models
-    from pulseward.core.case_file import Hints
-    from pulseward.core.readings_file import parse_columns
+    from pulseward.files.cases.case_file import Hints
+    from pulseward.files.readings_file import parse_columns
     from pulseward.models.cad.methods import DEFAULT
     from pulseward.models.cad.report import report
     from pulseward.models.cad.study import as_shipped
 
     if parameters and (method != DEFAULT or activate):
         raise UserError(f"--parameters is for the {DEFAULT} method, and does not go with --activate")
-    shelf = models.shelf()
+    model_folder = models.model_folder()
     hints = Hints(target, positive, coding, parse_columns(column or []), group, all_columns, ignore_unknown)
-    study, (verdict,) = _judge(files, [method], hints, repeats)
+    study, (verdict,) = _evaluate(files, [method], hints, repeats)
     _show(study, [verdict])
-    manifest, estimator = study.fit(verdict, () if parameters else shelf.servable())
+    manifest, estimator = study.fit(verdict, () if parameters else model_folder.servable())
     if parameters:
         parameters.write_bytes(as_shipped(manifest, estimator))
         print(f"Wrote {parameters}.")
         return
-    folder = shelf.save(manifest, estimator, report(study, [verdict]))
+    folder = model_folder.save(manifest, estimator, report(study, [verdict]))
     print(f"Stored model {folder.name}; its report is {folder / 'report.html'}.")
     if activate:
         models.activate(folder.name)
@@ -138,11 +138,11 @@ def predict(
 ) -> None:
     """Print the file's rows with a `risk` column, as CSV."""
     from pulseward.cli import models
-    from pulseward.core.case_file import Hints, read_cases
-    from pulseward.core.readings_file import parse_columns
+    from pulseward.files.cases.case_file import Hints, read_cases
+    from pulseward.files.readings_file import parse_columns
     from pulseward.models.cad.prediction import write_risks
 
-    chosen = models.shelf().load(model or models.active_version())
+    chosen = models.model_folder().load(model or models.active_version())
     hints = Hints(coding=coding, columns=parse_columns(column or []), ignore_unknown=ignore_unknown)
     cases = read_cases(file, hints, labelled=False, like=chosen.manifest.columns)
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
@@ -156,8 +156,8 @@ def predict(
     print(*notes, sep="\n", file=sys.stderr)
 
 
-def _judge(files: list[Path], names: list[str], hints: "Hints", repeats: int) -> tuple["Study", list["Verdict"]]:
-    from pulseward.core.case_file import read_cases
+def _evaluate(files: list[Path], names: list[str], hints: "Hints", repeats: int) -> tuple["Study", list["Verdict"]]:
+    from pulseward.files.cases.case_file import read_cases
     from pulseward.models.cad import methods
     from pulseward.models.cad.study import FOLDS, Study
 
@@ -166,15 +166,15 @@ def _judge(files: list[Path], names: list[str], hints: "Hints", repeats: int) ->
     study = Study(files, [read_cases(file, hints) for file in files], repeats, hints.group)
     sys.stderr.writelines(f"{note}\n" for note in study.notes)
     with progress_bar("Cross-validation", len(names) * FOLDS * repeats) as advance:
-        return study, [study.judge(name, advance) for name in names]
+        return study, [study.evaluate(name, advance) for name in names]
 
 
 def _score(files: list[Path], versions: list[str], hints: "Hints") -> tuple["Study", list["Verdict"]]:
     from pulseward.cli import models
-    from pulseward.core.case_file import read_cases
+    from pulseward.files.cases.case_file import read_cases
     from pulseward.models.cad.study import Study
 
-    first, *others = stored = [models.shelf().load(version) for version in dict.fromkeys(versions)]
+    first, *others = stored = [models.model_folder().load(version) for version in dict.fromkeys(versions)]
     if any(list(other.manifest.columns) != list(first.manifest.columns) for other in others):
         raise UserError("these models take different columns; evaluate them one at a time")
     if not first.manifest.is_cad:

@@ -19,8 +19,8 @@ def transaction(action: str | None = None) -> Iterator["Connection"]:
     """`action` is what the audit trail says of a change."""
     from pulseward.core import clock
     from pulseward.core.settings import Settings
-    from pulseward.store import audit
     from pulseward.store.opening import open_records
+    from pulseward.store.records import audit
 
     with closing(open_records(Settings.from_environment())) as database, database.writing() as connection:
         yield connection
@@ -31,7 +31,7 @@ def transaction(action: str | None = None) -> Iterator["Connection"]:
 @app.command()
 def add(name: str, role: Annotated[Role, typer.Option(case_sensitive=False)]) -> None:
     """Add a user and print their token, which cannot be shown again."""
-    from pulseward.store import users
+    from pulseward.store.records import users
 
     with transaction(f"user add {name} --role {role}") as connection:
         token = users.add(connection, name, role)
@@ -41,7 +41,7 @@ def add(name: str, role: Annotated[Role, typer.Option(case_sensitive=False)]) ->
 @app.command()
 def remove(name: str) -> None:
     """Remove a user. Their token stops working at once."""
-    from pulseward.store import users
+    from pulseward.store.records import users
 
     with transaction(f"user remove {name}") as connection:
         users.remove(connection, name)
@@ -50,7 +50,7 @@ def remove(name: str) -> None:
 @app.command()
 def token(name: str) -> None:
     """Print a new token for a user. The one before stops working at once."""
-    from pulseward.store import users
+    from pulseward.store.records import users
 
     with transaction(f"user token {name}") as connection:
         renewed = users.renew_token(connection, name)
@@ -60,7 +60,7 @@ def token(name: str) -> None:
 @app.command()
 def revoke(name: str) -> None:
     """Revoke a user's token, which also ends their open streams."""
-    from pulseward.store import users
+    from pulseward.store.records import users
 
     with transaction(f"user revoke {name}") as connection:
         users.revoke_token(connection, name)
@@ -69,7 +69,7 @@ def revoke(name: str) -> None:
 @app.command("list")
 def list_users() -> None:
     """Show each user and their role."""
-    from pulseward.store import users
+    from pulseward.store.records import users
 
     with transaction() as connection:
         for user in users.everyone(connection):

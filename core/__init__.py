@@ -1,1 +1,1 @@
-"""The vocabulary: vitals, readings and their files, clinical fields, settings and time."""
+"""The vocabulary: vitals, units, readings, clinical fields, time and state tables."""

@@ -1,5 +1,9 @@
 """Errors that a user can put right."""
 
+from typing import NamedTuple, Self
+
+_EXCERPT = 500
+
 
 class UserError(Exception):
     """Its message is one line that names the cause and the remedy; commands print it without a traceback."""
@@ -31,3 +35,19 @@ def quoted(value: object, limit: int = 60) -> str:
         return "an array" if isinstance(value, list) else "an object"
     text = repr(value)
     return text if len(text) <= limit else text[:limit] + "..."
+
+
+class Refusal(NamedTuple):
+    """A message, or a part of one, that was `Refused`, as it is kept for an admin to read."""
+
+    ts: int
+    topic: str
+    reason: str
+    detail: str
+    excerpt: str
+
+    @classmethod
+    def of(cls, now: int, topic: str, payload: bytes, refused: Refused) -> Self:
+        # PostgreSQL's text cannot hold a zero byte.
+        excerpt = payload[:_EXCERPT].decode(errors="backslashreplace").replace("\0", "\\x00")
+        return cls(now, topic[:_EXCERPT], refused.reason, str(refused), excerpt)

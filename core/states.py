@@ -1,8 +1,8 @@
 """Every patient's live state, as arrays with one row per patient."""
 
 import io
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import lz4.frame
 import msgspec
@@ -27,6 +27,8 @@ class Table:
     """What each of a patient's records is for, if there are several: a vital, say."""
     starts_as: str | None = None
     """The table from which to fill this one, when a snapshot is from a version that lacked it."""
+    formerly: Mapping[str, str] = field(default_factory=dict)
+    """The names that some fields have in older snapshots."""
 
 
 class _Part(msgspec.Struct):
@@ -66,10 +68,16 @@ class States:
         return len(self._slots)
 
     def table(
-        self, name: str, fields: DTypeLike, columns: Sequence[str] = (), *, starts_as: str | None = None
+        self,
+        name: str,
+        fields: DTypeLike,
+        columns: Sequence[str] = (),
+        *,
+        starts_as: str | None = None,
+        formerly: Mapping[str, str] | None = None,
     ) -> Table:
         shape = (self._capacity, len(columns)) if columns else self._capacity
-        self._tables[name] = Table(np.zeros(shape, np.dtype(fields, align=True)), columns, starts_as)
+        self._tables[name] = Table(np.zeros(shape, np.dtype(fields, align=True)), columns, starts_as, formerly or {})
         return self._tables[name]
 
     def keep(self, name: str, save: Callable[[], bytes], restore: Callable[[bytes], None]) -> None:
@@ -148,11 +156,13 @@ def _fill(table: Table, slots: Ints, saved: Records, columns: Sequence[str] | No
         # Format 1 did not name its columns, and they have only been added to since.
         theirs = dict(zip(columns or table.columns, saved.T, strict=False))
         pairs = [(own, theirs[name]) for name, own in zip(table.columns, table.rows.T, strict=True) if name in theirs]
-    for own, old in pairs:
-        for field in set(own.dtype.names or ()) & set(old.dtype.names or ()):
-            if own[field].ndim == old[field].ndim:
-                shared = [slice(min(sizes)) for sizes in zip(own[field].shape[1:], old[field].shape[1:], strict=True)]
-                own[field][:, *shared][slots[used]] = old[field][:, *shared][used]
+    stored = saved.dtype.names or ()
+    for name in table.rows.dtype.names or ():
+        if (source := name if name in stored else table.formerly.get(name, "")) in stored:
+            for own, old in ((own[name], old[source]) for own, old in pairs):
+                if own.ndim == old.ndim:
+                    shared = [slice(min(sizes)) for sizes in zip(own.shape[1:], old.shape[1:], strict=True)]
+                    own[:, *shared][slots[used]] = old[:, *shared][used]
 
 
 def _as_bytes(rows: Records) -> Records:

@@ -1,1 +1,1 @@
-"""From a broker message to a commit: decoding, the engine and the loop that runs it."""
+"""From a broker's message to the readings of a batch."""

@@ -15,16 +15,15 @@ import numpy as np
 from pulseward.core import clock
 from pulseward.core.clinical import read_fields
 from pulseward.core.columns import Flags, Floats, Ints
-from pulseward.core.errors import Refused, quoted
+from pulseward.core.errors import Refusal, Refused, quoted
 from pulseward.core.readings import Readings, check_patient_id
 from pulseward.core.vitals import ABSENT, COLUMN, NAMES, VITALS, Gap, Vital, crossed_pressures
-from pulseward.ingest.batch import Update
+from pulseward.engine.batch import Update
 from pulseward.ingest.formats.device_json import read_json
 from pulseward.ingest.formats.own import is_uptime, respell
 from pulseward.ingest.formats.recognition import translator_of
 from pulseward.ingest.formats.translation import Correction, Translation
 from pulseward.ingest.source import Message
-from pulseward.store.refusals import Refusal
 
 MAX_PAYLOAD = 2**20
 MAX_READINGS = 50_000

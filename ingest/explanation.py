@@ -4,11 +4,10 @@ import json
 import math
 
 from pulseward.core import clock
-from pulseward.core.errors import quoted
+from pulseward.core.errors import Refusal, quoted
 from pulseward.core.vitals import VITALS
 from pulseward.ingest.decoding import Decoded, Decoder
 from pulseward.ingest.source import Message
-from pulseward.store.refusals import Refusal
 
 
 def explain(topic: str, payload: bytes) -> tuple[list[str], bool]:

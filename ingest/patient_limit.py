@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pulseward.core.errors import Refused
+from pulseward.core.errors import Refusal, Refused
 from pulseward.core.states import States
 from pulseward.ingest.decoding import Decoded
-from pulseward.store.refusals import Refusal
 
 _SHOWN_FOR = 30.0
 _NAMED = 5

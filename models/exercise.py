@@ -40,10 +40,10 @@ class Exercise:
     def __init__(self, states: States, prefix: str = "") -> None:
         self._table = states.table(f"{prefix}exertion", _WORKOUT, starts_as="exertion")
 
-    def follow(self, slots: Ints, ts: Ints, values: Floats, at_home: Flags) -> Exertion:
+    def advance(self, slots: Ints, ts: Ints, values: Floats, at_home: Flags) -> Exertion:
         """At home, where most devices never send `active`, it is also told from the way that the pulse rose."""
         exertion = Exertion(*np.empty((2, len(ts)), bool))
-        _follow(self._table.rows, slots, ts, values, at_home, exertion)
+        _advance(self._table.rows, slots, ts, values, at_home, exertion)
         return exertion
 
     def last_inferred(self, slots: Ints) -> tuple[Ints, Ints]:
@@ -52,7 +52,7 @@ class Exercise:
 
 
 @compiled
-def _follow(patients: Records, slots: Ints, times: Ints, values: Floats, at_home: Flags, out: Exertion) -> None:
+def _advance(patients: Records, slots: Ints, times: Ints, values: Floats, at_home: Flags, out: Exertion) -> None:
     excused, inferred = out
     for row in range(len(slots)):
         workout, ts, active = patients[slots[row]], times[row], values[row, _ACTIVE]

@@ -14,10 +14,10 @@ from pulseward.models.network import Matrix
 _VALID_FOR = np.array([vital.valid_for for vital in VITALS])
 _LAST = [
     ("value", "f8"),
-    # The value's time; the latest time that any device has given; and the watch time at which the value came.
+    # The value's time; the latest time that any device has given; and the tick at which the value came.
     *[(name, "i8") for name in ("ts", "newest", "heard")],
     # The usual spacing and the last two.
-    ("rhythm", "f4"),
+    ("usual", "f4"),
     ("spacings", "f4", 2),
     # The two longest pauses of late, and how much more signal will make each forgotten.
     *[(name, "f4") for name in ("reach", "longest", "second", "longest_lingers", "second_lingers")],
@@ -62,7 +62,7 @@ class Placed(NamedTuple):
 
 class Latest:
     def __init__(self, states: States, prefix: str = "") -> None:
-        self._last = states.table(f"{prefix}latest", _LAST, NAMES, starts_as="latest")
+        self._last = states.table(f"{prefix}latest", _LAST, NAMES, starts_as="latest", formerly={"usual": "rhythm"})
         self._newest = states.table(f"{prefix}newest", [("ts", "i8")], starts_as="newest")
 
     def place(
@@ -74,7 +74,7 @@ class Latest:
         *,
         waiting_is_pause: bool = False,
     ) -> Placed:
-        """`arrival` is each reading's watch time, and whether it is of the present though another clock is ahead.
+        """`arrival` is each reading's tick, and whether it is of the present though another clock is ahead.
 
         With `waiting_is_pause`, a device that measures each second and uploads each minute has a pause of a minute.
         """
@@ -82,9 +82,9 @@ class Latest:
         timing = np.empty((len(ts), len(VITALS) + 1), _TIMING)
         current, is_behind = np.zeros((2, len(ts)), bool)
         placed = Placed(fresh, behind, Carried(last, age), np.empty_like(ts), current, is_behind, timing)
-        watch, present = arrival or (ts, np.zeros(len(ts), bool))
+        tick, present = arrival or (ts, np.zeros(len(ts), bool))
         tables = self._last.rows, self._newest.rows, _VALID_FOR, len(CONTINUOUS)
-        _place(*tables, slots, ts, values, watch, present, waiting_is_pause, placed)
+        _place(*tables, slots, ts, values, tick, present, waiting_is_pause, placed)
         return placed
 
     def of(self, slots: Ints) -> Floats:
@@ -92,9 +92,9 @@ class Latest:
         last = self._last.rows[slots]
         return np.stack([last["value"], last["ts"]], axis=-1)
 
-    def as_of(self, slot: int, watch: int) -> Floats:
-        """One patient's, but only the values that came before a watch time."""
-        return self.of(np.array([slot]))[0] * (self._last.rows["heard"][slot] < watch)[:, None]
+    def as_of(self, slot: int, tick: int) -> Floats:
+        """One patient's, but only the values that came before a tick."""
+        return self.of(np.array([slot]))[0] * (self._last.rows["heard"][slot] < tick)[:, None]
 
     def put(self, slots: Ints, latest: Floats) -> None:
         """The reverse of `of`."""
@@ -104,13 +104,13 @@ class Latest:
 
     def assume_spacing(self, slot: int, other: "Latest", theirs: int) -> None:
         """The other's, until this one's own readings show otherwise."""
-        for field in ("rhythm", "spacings", "second"):
+        for field in ("usual", "spacings", "second"):
             self._last.rows[field][slot] = other._last.rows[field][theirs]
 
     def pauses(self, slot: int) -> Floats:
         """The longest usual pause of each vital; 0 if that is unknown."""
         last = self._last.rows[slot]
-        return np.maximum(last["second"], last["rhythm"], dtype=float)
+        return np.maximum(last["second"], last["usual"], dtype=float)
 
     def keep_pauses(self, slot: int, other: "Latest", theirs: int) -> None:
         """Those that the other knows to be longer. The wait between two uploads is not in the readings' own times."""
@@ -129,14 +129,14 @@ def _place(
     slots: Ints,
     times: Ints,
     values: Floats,
-    watches: Ints,
+    ticks: Ints,
     present: Flags,
     waiting_is_pause: bool,
     out: Placed,
 ) -> None:
     fresh, behind, (carried, age), nows, currents, is_behind, timing = out
     for row in range(len(times)):
-        slot, ts, watch = slots[row], times[row], watches[row]
+        slot, ts, tick = slots[row], times[row], ticks[row]
         currents[row] = ts > patients[slot].ts
         now = nows[row] = patients[slot].ts = max(ts, patients[slot].ts)
         pace = pause = reach = np.float32(0)
@@ -156,12 +156,12 @@ def _place(
                     behind[row, vital], is_behind[row], own.elapsed = value, True, 0
                 if ts > newest or (present[row] and ts != last.ts):
                     # Between two clocks, only the time of arrival tells how long it has been.
-                    waited = watch - last.heard if last.heard else 0
+                    waited = tick - last.heard if last.heard else 0
                     own.elapsed = (waited if min(ts, last.ts) < newest else ts - last.ts) if newest else 0
                     _learn_pause(last, max(own.elapsed, waited * waiting_is_pause))
-                    last.value, last.ts, last.heard = value, ts, watch
+                    last.value, last.ts, last.heard = value, ts, tick
             carried[row, vital], age[row, vital] = last.value if last.ts else np.nan, now - last.ts
-            own.spacing, own.reach, own.pause = last.rhythm, last.reach, max(last.second, last.rhythm)
+            own.spacing, own.reach, own.pause = last.usual, last.reach, max(last.second, last.usual)
             if vital < continuous and now - last.ts <= valid_for[vital]:
                 elapsed = min(elapsed, own.elapsed)
                 if own.spacing and not 0 < pace <= own.spacing:
@@ -182,7 +182,7 @@ def _learn_spacing(last: Record, spacing: int) -> None:
     last.spacings[0], last.spacings[1], last.reach = first, second, first + second
     usual = max(min(first, second), min(max(first, second), third)) if second else first
     # After a long break the device may be another one, spaced in another way.
-    last.rhythm = 0 if spacing > max(MINUTE, 20 * usual) else usual
+    last.usual = 0 if spacing > max(MINUTE, 20 * usual) else usual
 
 
 @inlined
@@ -192,7 +192,7 @@ def _learn_pause(last: Record, pause: float) -> None:
         last.longest, last.second, last.second_lingers = pause, last.longest, last.longest_lingers
     elif pause > last.second:
         last.second = pause
-    a_while = max(5.0 * MINUTE, 10.0 * last.rhythm)
+    a_while = max(5.0 * MINUTE, 10.0 * last.usual)
     last.longest_lingers = max(a_while, last.longest / 2) if 2 * pause >= last.longest else last.longest_lingers - pause
     last.second_lingers = max(a_while, last.second / 2) if 2 * pause >= last.second else last.second_lingers - pause
     if last.second_lingers < 0:

@@ -60,10 +60,10 @@ def news2(vitals: Floats, scale_2: Flags | None = None) -> News2:
     return score
 
 
-def follow_news2(measured: Floats, carried: Carried, scale_2: Flags) -> Floats:
+def news2_signals(measured: Floats, carried: Carried, scale_2: Flags) -> Floats:
     """The columns of `NEWS2_SIGNALS`, at the readings that measured a part of the score; NaN at the others."""
     signals = np.full((len(measured), len(NEWS2_SIGNALS)), np.nan)
-    _follow(measured, carried, scale_2, COLUMNS, _VALID_FOR, signals)
+    _advance(measured, carried, scale_2, COLUMNS, _VALID_FOR, signals)
     return signals
 
 
@@ -81,7 +81,7 @@ def _score(vitals: Floats, scale_2: Flags, columns: Ints, out: News2) -> None:
 
 
 @compiled
-def _follow(measured: Floats, carried: Carried, scale_2: Flags, columns: Ints, valid_for: Ints, out: Floats) -> None:
+def _advance(measured: Floats, carried: Carried, scale_2: Flags, columns: Ints, valid_for: Ints, out: Floats) -> None:
     values, age = carried
     for row in range(len(values)):
         total = worst = last_total = last_worst = digits = 0.0

@@ -124,16 +124,16 @@ class OnlineModel:
     def learn(self, lessons: Iterable[Lesson]) -> None:
         for lesson in lessons:
             if math.isfinite(lesson.log_odds):
-                self._judge(lesson)
+                self._score(lesson)
                 if not (self.learned.suspect or self.learned.switched_off):
                     self._update(lesson)
         del self.learned.recent[:-WINDOW]
 
-    def _judge(self, lesson: Lesson) -> None:
+    def _score(self, lesson: Lesson) -> None:
         learned, temperament = self.learned, self._temperament
         batch = _UNCORRECTED.probability(lesson.log_odds)
         loss, online_loss = _log_loss(batch, lesson.label), _log_loss(lesson.online, lesson.label)
-        self._watch_for_drift(lesson.label - batch)
+        self._check_for_drift(lesson.label - batch)
         learned.labels += 1
         learned.recent.append(lesson)
         learned.surprise += (min(loss, 4) - learned.surprise) / temperament.alarm_memory
@@ -167,7 +167,7 @@ class OnlineModel:
         if len(learned.on_probation) > temperament.probation:
             learned.online = learned.on_probation.pop(0)
 
-    def _watch_for_drift(self, error: float) -> None:
+    def _check_for_drift(self, error: float) -> None:
         """The error's sign tells of a change in how many are ill, and its size of a change in who is."""
         if not self._detectors:
             self._detectors = [

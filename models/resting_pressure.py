@@ -17,10 +17,10 @@ class RestingPressure:
     def __init__(self, states: States) -> None:
         self._table = states.table("resting_pressure", [("ts", "i8"), ("mean", "f8"), ("weight", "f8"), ("told", "f8")])
 
-    def follow(self, slots: Ints, ts: Ints, sbp: Floats, exercising: Flags) -> Floats:
+    def advance(self, slots: Ints, ts: Ints, sbp: Floats, exercising: Flags) -> Floats:
         """The new average at the readings that moved it; NaN at the others."""
         moved = np.full(len(ts), np.nan)
-        _follow(self._table.rows, slots, ts, sbp, exercising, moved)
+        _advance(self._table.rows, slots, ts, sbp, exercising, moved)
         return moved
 
     def recent(self, slot: int, now: int) -> float | None:
@@ -29,7 +29,7 @@ class RestingPressure:
 
 
 @compiled
-def _follow(patients: Records, slots: Ints, ts: Ints, sbp: Floats, exercising: Flags, moved: Floats) -> None:
+def _advance(patients: Records, slots: Ints, ts: Ints, sbp: Floats, exercising: Flags, moved: Floats) -> None:
     for row in range(len(ts)):
         if np.isnan(sbp[row]) or exercising[row]:
             continue

@@ -10,8 +10,8 @@ import numpy as np
 
 from pulseward.core.clock import DAY, HOUR, MINUTE, SECOND
 from pulseward.simulator.delivery import Delivery, Message
-from pulseward.simulator.pace import Pace, wait_until
 from pulseward.simulator.patient import patient_id
+from pulseward.simulator.publishing.pace import Pace, wait_until
 from pulseward.simulator.spells import Kind, Spell
 from pulseward.simulator.ward import Ward
 
@@ -45,7 +45,7 @@ class DemoWard:
 
     def live(self, stop: Event) -> Iterator[Message]:
         """Each message when it is due, until `stop` is set."""
-        return Pace(begun=self.start).follow(self.live_messages(), stop)
+        return Pace(begun=self.start).advance(self.live_messages(), stop)
 
     def live_messages(self) -> Iterator[Message]:
         """The endless live stream, without waiting."""

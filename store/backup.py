@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from pulseward.core import clock
 from pulseward.core.errors import Unavailable, UserError
-from pulseward.store import devices, patients, teams, users
 from pulseward.store.carrying_over import carry_over
 from pulseward.store.database import Database
+from pulseward.store.records import devices, patients, teams, users
 
 _DATABASES = ("records.db", "series.db")
 """In this order, the copy of the series holds at least all that the copy of the log counts as sent."""

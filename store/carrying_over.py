@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from pulseward.store import devices, erasure, patients, revocations, tables, users
+from pulseward.store import tables
+from pulseward.store.records import devices, erasure, patients, revocations, users
 
 
 def carry_over(restored: Connection, later: Connection) -> list[str]:

@@ -26,7 +26,7 @@ class Saved(NamedTuple):
     snapshot: str
     log_id: int
     """The last entry that it covers."""
-    watch: int
+    tick: int
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Log:
 
     @classmethod
     def take_over(cls, connection: Connection, shard: int) -> Self:
-        first = {"shard": shard, "tenure": 0, "sent": 0, "snapshot": "", "log_id": 0, "watch": 1}
+        first = {"shard": shard, "tenure": 0, "sent": 0, "snapshot": "", "log_id": 0, "tick": 1}
         upsert(connection, shards, [first], keep=first.keys() - {"shard"})
         taken = update(shards).where(shards.c.shard == shard).values(tenure=shards.c.tenure + 1)
         return cls(shard, connection.execute(taken.returning(shards.c.tenure)).scalar_one())
@@ -90,7 +90,7 @@ class Log:
         parts = (
             connection.scalars(select(snapshot_parts.c.part).where(snapshot_parts.c.id == each)).one() for each in ids
         )
-        return Saved(row.snapshot, row.log_id, row.watch), parts
+        return Saved(row.snapshot, row.log_id, row._mapping[shards.c.tick]), parts
 
     def _advance(self, connection: Connection, **values: object) -> None:
         self.check(connection, hold=True)

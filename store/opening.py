@@ -11,7 +11,7 @@ from pulseward.core.settings import Settings
 from pulseward.store.database import Database
 
 if TYPE_CHECKING:
-    from pulseward.store.series import Series
+    from pulseward.store.series.interface import Series
 
 
 @contextmanager
@@ -35,10 +35,10 @@ def open_records(settings: Settings) -> Database:
 
 def open_series(settings: Settings) -> "Series":
     if settings.influx_url is None:
-        from pulseward.store.sqlite_series import SqliteSeries
+        from pulseward.store.series.sqlite import SqliteSeries
 
         return SqliteSeries(settings.data_dir / "series.db")
-    from pulseward.store.influx import InfluxSeries
+    from pulseward.store.series.influx import InfluxSeries
 
     token = settings.influx_token
     return InfluxSeries(str(settings.influx_url), settings.influx_bucket, token.get_secret_value() if token else None)

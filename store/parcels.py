@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
-from pulseward.store.series import Points, Removal, divided, pack, unpack
+from pulseward.store.series.interface import Points, Removal, divided, pack, unpack
 from pulseward.store.tables import held_back
 
 _ORIGIN = func.coalesce(held_back.c.origin, held_back.c.id)

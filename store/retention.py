@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, select
 
-from pulseward.alerts.delivery import Status
+from pulseward.alerts.delivery.destination import Status
 from pulseward.store.tables import alert_events, alerts, audit, deliveries, mentions, refusals, retractions
 
 BITE = 2000

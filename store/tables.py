@@ -103,7 +103,8 @@ shards = Table(
     "shards",
     metadata,
     Column("shard", Integer, primary_key=True, autoincrement=False),
-    *(Column(name, BigInteger, nullable=False) for name in ("tenure", "sent", "log_id", "watch")),
+    *(Column(name, BigInteger, nullable=False) for name in ("tenure", "sent", "log_id")),
+    Column("watch", BigInteger, nullable=False, key="tick"),
     Column("snapshot", Text, nullable=False),
 )
 log = _numbered(
@@ -159,7 +160,7 @@ refusals = _numbered(
     Column("detail", Text, nullable=False),
     Column("excerpt", Text, nullable=False),
 )
-marks = Table("marks", metadata, Column("name", Text, primary_key=True), Column("value", JSON, nullable=False))
+key_values = Table("marks", metadata, Column("name", Text, primary_key=True), Column("value", JSON, nullable=False))
 counters = Table(
     "counters", metadata, Column("name", Text, primary_key=True), Column("count", BigInteger, nullable=False)
 )

@@ -8,7 +8,7 @@ import time
 from spellings import NOW, SPELLINGS, bundle, observation
 
 from pulseward.core.vitals import VITALS
-from pulseward.ingest.batch import Batch
+from pulseward.engine.batch import Batch
 from pulseward.ingest.decoding import Decoder
 from pulseward.ingest.source import Message
 

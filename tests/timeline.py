@@ -3,9 +3,9 @@
 import json
 
 from pulseward.alerts.memory_history import MemoryHistory
-from pulseward.ingest.batch import Batch
+from pulseward.engine.batch import Batch
+from pulseward.engine.engine import Engine, Setup
 from pulseward.ingest.decoding import Decoder
-from pulseward.ingest.engine import Engine, Setup
 from pulseward.ingest.source import Message
 
 START = 1_772_359_200_000

@@ -11,12 +11,12 @@ from live import eventually, now
 from pulseward.alerts.memory_history import MemoryHistory
 from pulseward.core.broker_address import BrokerAddress
 from pulseward.core.clock import parse_ts
-from pulseward.ingest.batch import Batch
+from pulseward.engine.batch import Batch
+from pulseward.engine.engine import Engine
 from pulseward.ingest.decoding import Decoder
-from pulseward.ingest.engine import Engine
 from pulseward.ingest.source import Message
 from pulseward.simulator import delivery
-from pulseward.simulator.publisher import Publisher
+from pulseward.simulator.publishing.publisher import Publisher
 
 LIMIT_KINDS = ("tachycardia", "bradycardia")
 

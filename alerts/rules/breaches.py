@@ -24,7 +24,7 @@ _TO_SPARE = 3 * SECOND
 _BREACHING, _IN_MARGIN, _RECOVERED = range(3)
 
 _BREACH = [
-    # `wait` is how long the last breaching value must stand for the breach to count, and `due` that as a watch time.
+    # `wait` is how long the last breaching value must stand for the breach to count, and `due` that as a tick.
     *[(name, "i8") for name in ("since", "joins_from", "lag", "wait", "due", "context")],
     # `held` is the share of its delay that it has lasted, and `away` the time since its last value.
     *[(name, "f8") for name in ("held", "away", "calm", "needed", "overdue", "value", "bound")],
@@ -43,7 +43,7 @@ class Sample(NamedTuple):
     limit: int
     ts: int
     lag: int
-    watch: int
+    tick: int
     value: float
     bound: float
     side: int
@@ -65,16 +65,16 @@ class Breaches(Rule[Evidence]):
     def adopt(self, slot: int, index: int, other: Self, theirs: int) -> None:
         super().adopt(slot, index, other, theirs)
         self._breaches.rows[slot, index] = other._breaches.rows[theirs, index]
-        self._breaches.rows["due"][slot, index] = 0  # Its watch clock is not ours.
+        self._breaches.rows["due"][slot, index] = 0  # Its timer clock is not ours.
         self._table.rows["busy"][slot] |= 1 << index
 
     def restart(self, slot: int) -> None:
         super().restart(slot)
         self._breaches.rows[slot] = 0
 
-    def _follow(self, evidence: Evidence, until: int) -> list[Seen]:
+    def _advance(self, evidence: Evidence, until: int) -> list[Seen]:
         patients = self._table.rows[: len(self._states)]
-        return _follow(self._setups.limits, patients, self._breaches.rows, evidence, until)
+        return _advance(self._setups.limits, patients, self._breaches.rows, evidence, until)
 
     def _reason(self, seen: Seen) -> str:
         limit, (points, exercising) = BREACHABLE[seen.condition], divmod(seen.context, 2)
@@ -85,15 +85,15 @@ class Breaches(Rule[Evidence]):
 
 
 @compiled
-def _follow(limits: Records, patients: Records, breaches: Records, evidence: Evidence, until: int) -> list[Seen]:
+def _advance(limits: Records, patients: Records, breaches: Records, evidence: Evidence, until: int) -> list[Seen]:
     seen = [NOTHING][:0]
-    slots, times, lags, watches, values, timing, devices, news2, _, _, _, _, exercising, sets = evidence
+    slots, times, lags, ticks, values, timing, devices, news2, _, _, _, _, exercising, sets = evidence
     vitals = values.shape[1]
     for row in range(len(slots)):
         slot = slots[row]
         patient = patients[slot]
-        if 0 < patient.due <= watches[row]:
-            _run_timers(seen, patient, breaches, slot, watches[row])
+        if 0 < patient.due <= ticks[row]:
+            _run_timers(seen, patient, breaches, slot, ticks[row])
         patient.excused *= exercising[row]
         for index in range(breaches.shape[1]):
             limit, bit = limits[sets[row], index], 1 << index
@@ -109,7 +109,7 @@ def _follow(limits: Records, patients: Records, breaches: Records, evidence: Evi
                 margin = limit.margin * (not patient.on & bit or bound <= breach.bound)
                 side = _BREACHING if value > bound else _RECOVERED if settled <= bound - margin else _IN_MARGIN
                 source = (0, 2 * int(news2[row, -1])) if is_score else (devices[row], 0)
-                about = slot, index, times[row], lags[row], watches[row], value, bound, side
+                about = slot, index, times[row], lags[row], ticks[row], value, bound, side
                 sample = Sample(*about, source[0], source[1] + (bound != limit.at_rest))
                 _take(seen, limit, patient, breach, sample, timing[row, min(limit.signal, vitals)])
                 patient.busy = patient.busy | bit if breach.since else patient.busy & ~bit
@@ -126,13 +126,13 @@ def _take(seen: list[Seen], limit: Record, patient: Record, breach: Record, samp
     slot, index, last = sample.slot, sample.limit, patient.last[sample.limit]
     breach.away += timing.elapsed
     if 0 < breach.wait <= breach.away:
-        _begin(seen, patient, breach, slot, index, sample.watch, last + breach.wait, np.nan)
+        _begin(seen, patient, breach, slot, index, sample.tick, last + breach.wait, np.nan)
     on = patient.on >> index & 1
     if sample.side != _BREACHING and breach.since and sample.device != breach.device and breach.away <= breach.overdue:
         # The spacing is that of all devices together, and says nothing of when the one in breach is next due.
         if not (on or breach.wait or breach.dip):
             breach.wait = int((1 - breach.held) * breach.needed)
-            breach.due = sample.watch + breach.wait - int(breach.away)
+            breach.due = sample.tick + breach.wait - int(breach.away)
         return
     breach.calm = breach.calm + timing.elapsed if sample.side == breach.side == _RECOVERED else 0
     breach.side, breach.dip, breach.wait, breach.due = sample.side, max(breach.dip, sample.side), 0, 0
@@ -143,7 +143,7 @@ def _take(seen: list[Seen], limit: Record, patient: Record, breach: Record, samp
     if sample.side == _BREACHING:
         _go_on(seen, limit, patient, breach, sample, spacing, timing)
     elif on and sample.side == _RECOVERED and max(breach.calm, spacing) >= limit.recovery:
-        _end(seen, patient, breach, slot, index, sample.watch, sample.ts)
+        _end(seen, patient, breach, slot, index, sample.tick, sample.ts)
 
 
 @compiled
@@ -170,15 +170,15 @@ def _go_on(
             breach.level = moving * min(moving * value, moving * previous) if breach.moving_for else value
             breach.moving = 0
             if moving > 0:
-                _begin(seen, patient, breach, slot, index, sample.watch, sample.ts, before)
+                _begin(seen, patient, breach, slot, index, sample.tick, sample.ts, before)
         return
     breach.level, wait = max(breach.level, value), round((1 - breach.held) * needed)
     if wait <= 0 or spacing >= needed:
-        _begin(seen, patient, breach, slot, index, sample.watch, sample.ts, np.nan)
+        _begin(seen, patient, breach, slot, index, sample.tick, sample.ts, np.nan)
     elif not spacing or timing.pause > wait + _TO_SPARE:
         # The next value may not come within the delay, so this one must speak for it.
         breach.wait = wait if timing.pause else min(wait, _FIRST_READING)
-        breach.due = sample.watch + breach.wait
+        breach.due = sample.tick + breach.wait
 
 
 @compiled
@@ -199,14 +199,14 @@ def _run_timers(seen: list[Seen], patient: Record, breaches: Records, slot: int,
 
 @compiled
 def _begin(
-    seen: list[Seen], patient: Record, breach: Record, slot: int, index: int, watch: int, ts: int, before: float
+    seen: list[Seen], patient: Record, breach: Record, slot: int, index: int, tick: int, ts: int, before: float
 ) -> None:
     patient.on, breach.wait, breach.due = patient.on | 1 << index, 0, 0
     times = breach.since, ts, patient.last[index], breach.joins_from, breach.lag
-    seen.append(Seen(watch, slot, index, True, *times, breach.level, breach.bound, breach.context, before))
+    seen.append(Seen(tick, slot, index, True, *times, breach.level, breach.bound, breach.context, before))
 
 
 @compiled
-def _end(seen: list[Seen], patient: Record, breach: Record, slot: int, index: int, watch: int, ts: int) -> None:
-    seen.append(Seen(watch, slot, index, False, breach.since, ts, patient.last[index], 0, 0, 0.0, 0.0, 0, np.nan))
+def _end(seen: list[Seen], patient: Record, breach: Record, slot: int, index: int, tick: int, ts: int) -> None:
+    seen.append(Seen(tick, slot, index, False, breach.since, ts, patient.last[index], 0, 0, 0.0, 0.0, 0, np.nan))
     patient.on, breach.since = patient.on & ~(1 << index), 0

@@ -17,7 +17,7 @@ _COUNTED = 1000
 _SHORTEST_SPACING = 20
 """In milliseconds of the device's own time, so an upload or a backlog of ordinary readings is no flood."""
 _QUIET = 30 * SECOND
-_FAR_BEHIND = 10 * MINUTE
+_VERY_SLOW = 10 * MINUTE
 
 
 class Devices(Rule[Arrivals]):
@@ -27,8 +27,8 @@ class Devices(Rule[Arrivals]):
     names: Mapping[int, str] = {}
     """Of the devices in the evidence."""
 
-    def _follow(self, evidence: Arrivals, until: int) -> list[Seen]:
-        return _follow(self._table.rows, evidence)
+    def _advance(self, evidence: Arrivals, until: int) -> list[Seen]:
+        return _advance(self._table.rows, evidence)
 
     def _reason(self, seen: Seen) -> str:
         name = self.names.get(seen.context)
@@ -41,30 +41,28 @@ class Devices(Rule[Arrivals]):
 
 
 @compiled
-def _follow(patients: Records, evidence: Arrivals) -> list[Seen]:
+def _advance(patients: Records, evidence: Arrivals) -> list[Seen]:
     seen = [NOTHING][:0]
-    slots, times, _, watches, _, _, devices, slowness = evidence
+    slots, times, _, ticks, _, _, devices, slowness = evidence
     for row in range(len(slots)):
-        patient, ts, watch = patients[slots[row]], times[row], watches[row]
+        patient, ts, tick = patients[slots[row]], times[row], ticks[row]
         patient.first, patient.newest = min(patient.first, ts), max(patient.newest, ts)
         if patient.count == _COUNTED:
-            patient.flooded = watch
+            patient.flooded = tick
         if patient.count == _COUNTED or patient.newest - patient.first > _COUNTED * _SHORTEST_SPACING:
             patient.count, patient.first, patient.newest = 0, ts, ts
         patient.count += 1
-        if slowness[row] >= _FAR_BEHIND:
-            patient.slow = watch
-        flooding = patient.flooded > 0 and watch - patient.flooded < _QUIET
+        if slowness[row] >= _VERY_SLOW:
+            patient.slow = tick
+        flooding = patient.flooded > 0 and tick - patient.flooded < _QUIET
         # Another device of the patient may have the right time.
-        slow = (
-            patient.on >> _CLOCK & 1 == 1 if slowness[row] < 0 else patient.slow > 0 and watch - patient.slow < _QUIET
-        )
+        slow = patient.on >> _CLOCK & 1 == 1 if slowness[row] < 0 else patient.slow > 0 and tick - patient.slow < _QUIET
         for index, holds in ((_FLOOD + 0, flooding), (_CLOCK + 0, slow)):
             if holds != patient.on >> index & 1:
                 patient.on ^= 1 << index
                 seen.append(
                     Seen(
-                        watch,
+                        tick,
                         slots[row],
                         index,
                         holds,

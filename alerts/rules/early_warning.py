@@ -32,18 +32,18 @@ class EarlyWarning(Rule[Outlook]):
     conditions = (Condition("forecast", "forecast", Priority.MEDIUM),)
     fields = tuple((name, "i8") for name in ("seen", "seen_before", "since", "joins_from"))
 
-    def _follow(self, evidence: Outlook, until: int) -> list[Seen]:
+    def _advance(self, evidence: Outlook, until: int) -> list[Seen]:
         self._drivers = evidence.drivers
-        return _follow(self._table.rows, *evidence[:4])
+        return _advance(self._table.rows, *evidence[:4])
 
     def _reason(self, seen: Seen) -> str:
         return f"{seen.value:.0%} chance of instability in the next 4 hours{self._drivers(seen.context)}"
 
 
 @compiled
-def _follow(patients: Records, arrivals: Arrivals, risks: Floats, unstable: Flags, threshold: float) -> list[Seen]:
+def _advance(patients: Records, arrivals: Arrivals, risks: Floats, unstable: Flags, threshold: float) -> list[Seen]:
     seen = [NOTHING][:0]
-    slots, times, lags, watches = arrivals[:4]
+    slots, times, lags, ticks = arrivals[:4]
     for row in range(len(slots)):
         if np.isnan(risks[row]):
             continue
@@ -57,7 +57,7 @@ def _follow(patients: Records, arrivals: Arrivals, risks: Floats, unstable: Flag
             patient.since, patient.joins_from = ts * turning, patient.seen_before or ts
         if turning and (ts - patient.since >= _DELAY or (patient.seen and ts - patient.seen >= 3 * _DELAY)):
             times_of_it = patient.since, ts, ts, patient.joins_from, lags[row]
-            seen.append(Seen(watches[row], slots[row], 0, not patient.on, *times_of_it, risks[row], 0.0, row, np.nan))
+            seen.append(Seen(ticks[row], slots[row], 0, not patient.on, *times_of_it, risks[row], 0.0, row, np.nan))
             patient.on, patient.since = not patient.on, 0
         patient.seen, patient.seen_before, patient.last[0] = ts, patient.seen, ts
     return seen

@@ -11,7 +11,7 @@ from pulseward.core.compiling import compiled, inlined
 from pulseward.core.vitals import COLUMN, UNSTABLE
 
 _BOUNDS = UNSTABLE | {"resp": (8, np.inf)}
-_WATCHED = np.array([(COLUMN[name], *bounds) for name, bounds in _BOUNDS.items()])
+_UNSTABLE = np.array([(COLUMN[name], *bounds) for name, bounds in _BOUNDS.items()])
 _HR, _WORN = COLUMN["hr"], COLUMN["worn"]
 _FAST, _CONTINUOUS, _JUST_BEFORE = 10 * SECOND, 75 * SECOND, 5 * MINUTE
 _MEMORY = 45 * SECOND
@@ -33,12 +33,12 @@ class Pulse(Rule[Evidence]):
         ("bursts", "f4", 3),
         *[(name, "f4") for name in ("elapsed", "pause")],
         # How many values in a row were abnormal, for each vital, and how many came without a break.
-        ("abnormal", "u1", len(_WATCHED)),
+        ("abnormal", "u1", len(_UNSTABLE)),
         *[(name, "u1") for name in ("run", "grave")],
     )
 
-    def _follow(self, evidence: Evidence, until: int) -> list[Seen]:
-        return _follow(self._table.rows[: len(self._states)], _WATCHED, evidence, until)
+    def _advance(self, evidence: Evidence, until: int) -> list[Seen]:
+        return _advance(self._table.rows[: len(self._states)], _UNSTABLE, evidence, until)
 
     def _reason(self, seen: Seen) -> str:
         if seen.context == _WORN_WITHOUT:
@@ -47,19 +47,19 @@ class Pulse(Rule[Evidence]):
 
 
 @compiled
-def _follow(patients: Records, watched: Floats, evidence: Evidence, until: int) -> list[Seen]:
+def _advance(patients: Records, bounds: Floats, evidence: Evidence, until: int) -> list[Seen]:
     seen = [NOTHING][:0]
-    slots, times, lags, watches, values, timing, _, _, gaps, carried, age, awaited, exercising, _ = evidence
+    slots, times, lags, ticks, values, timing, _, _, gaps, carried, age, awaited, exercising, _ = evidence
     for row in range(len(slots)):
-        slot, ts, watch = slots[row], times[row], watches[row]
+        slot, ts, tick = slots[row], times[row], ticks[row]
         patient, abnormal = patients[slot], False
-        if 0 < patient.due <= watch:
+        if 0 < patient.due <= tick:
             _begin(seen, patient, slot, patient.due, patient.heard + patient.wait, 0, _STOPPED)
-        for index in range(len(watched)):
-            vital = int(watched[index, 0])
+        for index in range(len(bounds)):
+            vital = int(bounds[index, 0])
             value = values[row, vital]
             if not np.isnan(value):
-                beyond = value <= watched[index, 1] or (value >= watched[index, 2] and not exercising[row])
+                beyond = value <= bounds[index, 1] or (value >= bounds[index, 2] and not exercising[row])
                 # On a fast signal, one such value is an artefact.
                 weight = 1 if timing[row, vital].elapsed < _FAST else 2
                 patient.abnormal[index] = min(patient.abnormal[index] + weight, 2) * beyond
@@ -75,15 +75,15 @@ def _follow(patients: Records, watched: Floats, evidence: Evidence, until: int) 
             # A device may measure each second and upload each minute.
             expected = awaited[row] if awaited[row] > 1.5 * own.pause else patient.pause
             patient.wait = max(_FAST, int(2 * expected) + 4 * SECOND)
-            patient.due = watch + patient.wait if patient.grave and expected <= HOUR else 0
+            patient.due = tick + patient.wait if patient.grave and expected <= HOUR else 0
             if patient.on and patient.back + patient.pause >= _RECOVERY:
                 patient.on = 0
-                seen.append(Seen(watch, slot, 0, False, 0, ts, patient.last[0], 0, 0, 0.0, 0.0, 0, np.nan))
+                seen.append(Seen(tick, slot, 0, False, 0, ts, patient.last[0], 0, 0, 0.0, 0.0, 0, np.nan))
         elif ts > patient.heard:
             says_worn = values[row, _WORN] == 1 and own.pause > 0
             cause = _miss(patient, ts, gaps[row, patient.lead], says_worn, carried[row, _WORN])
             if cause >= 0:
-                _begin(seen, patient, slot, watch, ts, lags[row], cause)
+                _begin(seen, patient, slot, tick, ts, lags[row], cause)
         if carried[row, _WORN] == 0 and age[row, _WORN] <= MINUTE:
             patient.due = 0
     for slot, patient in enumerate(patients):
@@ -137,9 +137,9 @@ def _miss(patient: Record, ts: int, gap: bool, says_worn: bool, worn: float) -> 
 
 
 @compiled
-def _begin(seen: list[Seen], patient: Record, slot: int, watch: int, ts: int, lag: int, cause: int) -> None:
+def _begin(seen: list[Seen], patient: Record, slot: int, tick: int, ts: int, lag: int, cause: int) -> None:
     since = patient.none_since if cause == _WORN_WITHOUT else patient.heard
     patient.due, patient.back, patient.last[0] = 0, 0, ts
     if not patient.on:
         patient.on = 1
-        seen.append(Seen(watch, slot, 0, True, since, ts, ts, since, lag, 0.0, 0.0, cause, np.nan))
+        seen.append(Seen(tick, slot, 0, True, since, ts, ts, since, lag, 0.0, 0.0, cause, np.nan))

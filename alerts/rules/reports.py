@@ -38,19 +38,19 @@ class Reports(Rule[Evidence]):
     name = "reports"
     conditions = tuple(Condition(f"event.{event}", "event", _WORDING[event][0]) for event in EVENTS)
 
-    def _follow(self, evidence: Evidence, until: int) -> list[Seen]:
-        return _follow(self._table.rows, _NEW_AFTER, _CHECKED_EVERY, evidence)
+    def _advance(self, evidence: Evidence, until: int) -> list[Seen]:
+        return _advance(self._table.rows, _NEW_AFTER, _CHECKED_EVERY, evidence)
 
     def _reason(self, seen: Seen) -> str:
         return f"{_WORDING[EVENTS[seen.condition]][1]} reported"
 
 
 @compiled
-def _follow(patients: Records, new_after: Ints, checked_every: Ints, evidence: Evidence) -> list[Seen]:
+def _advance(patients: Records, new_after: Ints, checked_every: Ints, evidence: Evidence) -> list[Seen]:
     seen = [NOTHING][:0]
-    slots, times, lags, watches, values = evidence[:5]
+    slots, times, lags, ticks, values = evidence[:5]
     for row in range(len(slots)):
-        slot, ts, watch, reported = slots[row], times[row], watches[row], values[row, _EVENT]
+        slot, ts, tick, reported = slots[row], times[row], ticks[row], values[row, _EVENT]
         patient = patients[slot]
         alive = not np.isnan(reported)
         for vital in range(_CONTINUOUS * (patient.on > 0)):
@@ -59,10 +59,10 @@ def _follow(patients: Records, new_after: Ints, checked_every: Ints, evidence: E
             last, on = patient.last[event], patient.on >> event & 1
             if on and ts - last > (new_after[event] if event == reported else _LASTS):
                 patient.on, on, ended = patient.on ^ 1 << event, 0, min(last + _LASTS, ts - 1)
-                seen.append(Seen(watch, slot, event, False, last, ended, last, 0, 0, 0.0, 0.0, 0, np.nan))
+                seen.append(Seen(tick, slot, event, False, last, ended, last, 0, 0, 0.0, 0.0, 0, np.nan))
             if event == reported:
                 patient.on, patient.last[event] = patient.on | 1 << event, max(last, ts)
                 if not on:
                     joins_from = ts - 2 * checked_every[event]
-                    seen.append(Seen(watch, slot, event, True, ts, ts, ts, joins_from, lags[row], 0.0, 0.0, 0, np.nan))
+                    seen.append(Seen(tick, slot, event, True, ts, ts, ts, joins_from, lags[row], 0.0, 0.0, 0, np.nan))
     return seen

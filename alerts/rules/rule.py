@@ -18,7 +18,7 @@ Shown = TypeVar("Shown")
 class Seen(NamedTuple):
     """A finding as a compiled loop makes it. `value`, `bound` and `context` are each rule's own, for its reason."""
 
-    watch: int
+    tick: int
     slot: int
     condition: int
     began: bool
@@ -50,9 +50,9 @@ class Rule(ABC, Generic[Shown]):
         self._states, self._setups = states, setups
         self._table = states.table(self.name, [("on", "i8"), ("last", "i8", (len(self.conditions),)), *self.fields])
 
-    def judge(self, evidence: Shown, until: int) -> list[Finding]:
-        """Follow the evidence, and run every timer up to the watch time `until`."""
-        return [self._finding(seen) for seen in self._follow(evidence, until)]
+    def detect(self, evidence: Shown, until: int) -> list[Finding]:
+        """Take in the evidence, and run every timer up to the tick `until`."""
+        return [self._finding(seen) for seen in self._advance(evidence, until)]
 
     def resume(self, holding: Iterable[tuple[int, str]], slot: int | None = None) -> None:
         """Agree with the stored alerts on which conditions hold, given as (slot, name): for all, or for one patient."""
@@ -78,10 +78,10 @@ class Rule(ABC, Generic[Shown]):
         self._table.rows["on"][slot] = self._table.rows["last"][slot] = 0
 
     def learn_from(self, slot: int, other: Self, theirs: int) -> None:
-        """Another instance has judged late readings of this patient. Few rules remember enough to care."""
+        """Another instance has examined late readings of this patient. Few rules remember enough to care."""
 
     @abstractmethod
-    def _follow(self, evidence: Shown, until: int) -> list[Seen]: ...
+    def _advance(self, evidence: Shown, until: int) -> list[Seen]: ...
 
     @abstractmethod
     def _reason(self, seen: Seen) -> str: ...
@@ -91,13 +91,13 @@ class Rule(ABC, Generic[Shown]):
         return np.inf
 
     def _finding(self, seen: Seen) -> Finding:
-        watch, slot, index, began, since, ts, last, joins_from, lag = seen[:9]
+        tick, slot, index, began, since, ts, last, joins_from, lag = seen[:9]
         patient, condition = self._states.ids[slot], self.conditions[index]
         if not began:
-            return Finding(watch, patient, condition, Turn.ENDED, since, ts, last=last)
+            return Finding(tick, patient, condition, Turn.ENDED, since, ts, last=last)
         joins = min(joins_from, max(since, joins_from) - ONE_EPISODE), ts + ONE_EPISODE
         reason, step, is_late = self._reason(seen), self._step(index), lag > LATE
         grade, rose_from = seen.value / step, None if math.isnan(seen.before) else seen.before / step
         return Finding(
-            watch, patient, condition, Turn.BEGAN, since, ts, reason, 0, is_late, grade, last, joins, rose_from
+            tick, patient, condition, Turn.BEGAN, since, ts, reason, 0, is_late, grade, last, joins, rose_from
         )

@@ -31,28 +31,28 @@ class Silence(Rule[Arrivals]):
         Condition("silent.taken_off", "silent", LOW, "silent"),
     )
     fields = (
-        # Watch times, but for `heard_ts`: the last sign of life, and the deadlines.
+        # Ticks, but for `heard_ts`: the last sign of life, and the deadlines.
         *[(name, "i8") for name in ("heard", "heard_ts", "no_signal_due", "taken_off_due")],
         ("vital_heard", "i8", len(MEASURED)),
         ("pause", "f4", len(MEASURED)),
         ("at_home", "?"),
     )
 
-    def expect(self, slots: Ints, watch: int, now: int, *, afresh: bool = False) -> None:
+    def expect(self, slots: Ints, tick: int, now: int, *, afresh: bool = False) -> None:
         """Start the wait for patients who have none, or who have moved, and so are due another."""
         rows, at_home = self._table.rows, self._setups.at_home(slots)
         new = (rows["heard_ts"][slots] == 0) | afresh
-        rows["heard"][slots[new]], rows["heard_ts"][slots[new]] = watch, now
+        rows["heard"][slots[new]], rows["heard_ts"][slots[new]] = tick, now
         again = new | ((rows["at_home"][slots] != at_home) & (rows["no_signal_due"][slots] > 0))
         slots, at_home = slots[again], at_home[again]
-        rows["at_home"][slots], rows["taken_off_due"][slots], rows["vital_heard"][slots] = at_home, 0, watch
+        rows["at_home"][slots], rows["taken_off_due"][slots], rows["vital_heard"][slots] = at_home, 0, tick
         declared = self._setups.expected.rows["every"][slots]
         soonest = np.where(declared > 0, declared, np.inf).min(axis=1)
-        rows["no_signal_due"][slots] = watch + np.where(
+        rows["no_signal_due"][slots] = tick + np.where(
             soonest < np.inf, 1.5 * soonest, np.where(at_home, _AT_HOME, _UNKNOWN)
         )
 
-    def expect_as_before(self, slot: int, times: Floats, pauses: Floats, watch: int) -> list[str]:
+    def expect_as_before(self, slot: int, times: Floats, pauses: Floats, tick: int) -> list[str]:
         """Readings were retracted, and these are each vital's last time and usual pause without them.
 
         Another patient's device must not set the pace. Returns the conditions that held only because it did.
@@ -67,7 +67,7 @@ class Silence(Rule[Arrivals]):
         ]
         due = row["heard"] + min(waits, default=max(_UNKNOWN, floor))
         unfounded = np.flatnonzero((row["pause"] == 0) & (declared == 0)).tolist()
-        if self.holds(slot, _NO_SIGNAL) and due - max(row["heard_ts"] - times.max(), 0) > watch:
+        if self.holds(slot, _NO_SIGNAL) and due - max(row["heard_ts"] - times.max(), 0) > tick:
             unfounded.append(_NO_SIGNAL)
         if row["no_signal_due"] or _NO_SIGNAL in unfounded:
             row["no_signal_due"] = max(row["no_signal_due"], due)
@@ -83,9 +83,9 @@ class Silence(Rule[Arrivals]):
         row["pause"], row["on"] = pauses[_COLUMNS], row["on"] | sum(1 << index for index in again)
         return [self.conditions[index].name for index in again]
 
-    def _follow(self, evidence: Arrivals, until: int) -> list[Seen]:
+    def _advance(self, evidence: Arrivals, until: int) -> list[Seen]:
         setup = self._setups.expected.rows, self._setups.at_home(evidence.slots)
-        return _follow(self._table.rows[: len(self._states)], _COLUMNS, _FLOORS, *setup, evidence, until)
+        return _advance(self._table.rows[: len(self._states)], _COLUMNS, _FLOORS, *setup, evidence, until)
 
     def _reason(self, seen: Seen) -> str:
         if seen.condition < _NO_SIGNAL:
@@ -94,42 +94,42 @@ class Silence(Rule[Arrivals]):
 
 
 @compiled
-def _follow(
+def _advance(
     patients: Records, columns: Ints, floors: Floats, expected: Records, at_home: Flags, evidence: Arrivals, until: int
 ) -> list[Seen]:
     seen = [NOTHING][:0]
-    slots, times, lags, watches, values, timing, _, _ = evidence
+    slots, times, lags, ticks, values, timing, _, _ = evidence
     for row in range(len(slots)):
-        slot, ts, lag, watch = slots[row], times[row], max(lags[row], 0), watches[row]
+        slot, ts, lag, tick = slots[row], times[row], max(lags[row], 0), ticks[row]
         patient, floor, alive = patients[slot], _AT_HOME if at_home[row] else _SHORTEST, False
-        _run_timers(seen, patient, slot, watch)
+        _run_timers(seen, patient, slot, tick)
         for column in columns:
             alive |= not np.isnan(values[row, column])
         if alive or not patient.heard_ts:
             # While nothing came, no one vital was missing.
-            silent_for = max(watch - lag - patient.heard, 0) * (patient.on >> _NO_SIGNAL > 0)
-            patience = np.inf
+            silent_for = max(tick - lag - patient.heard, 0) * (patient.on >> _NO_SIGNAL > 0)
+            tolerated = np.inf
             for index, column in enumerate(columns):
                 came, declared = not np.isnan(values[row, column]), expected[slot, column].every
                 patient.vital_heard[index] += silent_for
                 if came or not patient.heard_ts:
-                    patient.vital_heard[index], patient.last[index] = watch, ts
+                    patient.vital_heard[index], patient.last[index] = tick, ts
                     patient.pause[index] = timing[row, column].pause
                 every, wait = declared or patient.pause[index], _wait(declared, patient.pause[index], floor)
-                away = watch - patient.vital_heard[index]
+                away = tick - patient.vital_heard[index]
                 if every > 0 and away <= wait:
-                    patience = min(patience, wait)
+                    tolerated = min(tolerated, wait)
                 missed = every > 0 and away > max(wait, 0 if declared else floors[index])
                 if (came or every < 0) if patient.on >> index & 1 else missed:
-                    _turn(seen, patient, slot, index, watch, patient.last[index] or ts, ts)
-            patience = max(_UNKNOWN, floor) if patience == np.inf else patience
-            if watch - lag >= patient.heard or not patient.heard_ts:
-                patient.heard, patient.heard_ts = watch - lag, ts
+                    _turn(seen, patient, slot, index, tick, patient.last[index] or ts, ts)
+            tolerated = max(_UNKNOWN, floor) if tolerated == np.inf else tolerated
+            if tick - lag >= patient.heard or not patient.heard_ts:
+                patient.heard, patient.heard_ts = tick - lag, ts
             patient.at_home, patient.taken_off_due = at_home[row], 0
-            patient.no_signal_due = max(patient.heard + int(patience), watch + _SHORTEST)
+            patient.no_signal_due = max(patient.heard + int(tolerated), tick + _SHORTEST)
             for index in range(_NO_SIGNAL, _TAKEN_OFF + 1):
-                if alive and lag <= patience and patient.on >> index & 1:
-                    _turn(seen, patient, slot, index, watch, ts, ts)
+                if alive and lag <= tolerated and patient.on >> index & 1:
+                    _turn(seen, patient, slot, index, tick, ts, ts)
         if values[row, _WORN] == 0 and 0 < patient.no_signal_due < patient.heard + _TAKEN_OFF_FOR:
             patient.taken_off_due, patient.no_signal_due = patient.no_signal_due, patient.heard + _TAKEN_OFF_FOR
     for slot in range(len(patients)):
@@ -154,6 +154,6 @@ def _run_timers(seen: list[Seen], patient: Record, slot: int, until: int) -> Non
 
 
 @compiled
-def _turn(seen: list[Seen], patient: Record, slot: int, index: int, watch: int, since: int, ts: int) -> None:
+def _turn(seen: list[Seen], patient: Record, slot: int, index: int, tick: int, since: int, ts: int) -> None:
     patient.on ^= 1 << index
-    seen.append(Seen(watch, slot, index, patient.on >> index & 1 == 1, since, ts, ts, since, 0, 0.0, 0.0, 0, np.nan))
+    seen.append(Seen(tick, slot, index, patient.on >> index & 1 == 1, since, ts, ts, since, 0, 0.0, 0.0, 0, np.nan))

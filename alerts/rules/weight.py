@@ -43,8 +43,8 @@ class WeightGain(Rule[Evidence]):
         row = self._table.rows[slot]
         return row["ts"][row["ts"] > 0], row["kg"][row["ts"] > 0].astype(float).round(3)
 
-    def _follow(self, evidence: Evidence, until: int) -> list[Seen]:
-        return _follow(self._table.rows, self._setups.limits, _DAYS, evidence)
+    def _advance(self, evidence: Evidence, until: int) -> list[Seen]:
+        return _advance(self._table.rows, self._setups.limits, _DAYS, evidence)
 
     def _reason(self, seen: Seen) -> str:
         before, days = seen.context // 10 / 100, seen.context % 10
@@ -56,14 +56,14 @@ class WeightGain(Rule[Evidence]):
 
 
 @compiled
-def _follow(patients: Records, limits: Records, periods: Ints, evidence: Evidence) -> list[Seen]:
+def _advance(patients: Records, limits: Records, periods: Ints, evidence: Evidence) -> list[Seen]:
     seen = [NOTHING][:0]
-    slots, times, lags, watches, values, timing = evidence[:6]
+    slots, times, lags, ticks, values, timing = evidence[:6]
     for row in range(len(slots)):
         weight = values[row, _WEIGHT]
         if np.isnan(weight):
             continue
-        slot, ts, watch, gained = slots[row], times[row], watches[row], False
+        slot, ts, tick, gained = slots[row], times[row], ticks[row], False
         patient = patients[slot]
         for index, days in enumerate(periods):
             # Half a day short, since the weighing before the period counts too, and none is at the same minute.
@@ -77,7 +77,7 @@ def _follow(patients: Records, limits: Records, periods: Ints, evidence: Evidenc
                     patient.on, patient.told = 1, weight
                     times_of_it = since, ts, ts, ts - int(timing[row, _WEIGHT].reach) - SECOND, lags[row]
                     context = 10 * round(100 * lightest) + days
-                    seen.append(Seen(watch, slot, 0, True, *times_of_it, weight, bound, context, before))
+                    seen.append(Seen(tick, slot, 0, True, *times_of_it, weight, bound, context, before))
         # A few days at the new weight are no recovery, and nor is a child on the scale.
         gain = weight - (patient.baseline or lightest)
         theirs = patient.told - weight < _SOMEONE_ELSE or abs(gain) <= _WORSE
@@ -86,7 +86,7 @@ def _follow(patients: Records, limits: Records, periods: Ints, evidence: Evidenc
         patient.last[0] = patient.last[0] or ts
         if patient.on and not gained and theirs and (gain <= _BACK_WITHIN or is_settled):
             patient.on = 0
-            seen.append(Seen(watch, slot, 0, False, ts, ts, patient.last[0], 0, 0, 0.0, 0.0, 0, np.nan))
+            seen.append(Seen(tick, slot, 0, False, ts, ts, patient.last[0], 0, 0, 0.0, 0.0, 0, np.nan))
         _remember(patient, ts, weight)
     return seen
 

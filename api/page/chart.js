@@ -3,7 +3,7 @@
 import { h, show } from "./dom.js";
 import { MARKS } from "./parts.js";
 import { stretches } from "./traces.js";
-import uPlot from "./uPlot.esm.js";
+import uPlot from "./vendor/uPlot.esm.js";
 import { DAY, MINUTE, count, date, figure, moment, named, time } from "./words.js";
 
 const SIGNS = { ">": ">", "<": "<", ">=": "≥", "<=": "≤" };

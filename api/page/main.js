@@ -5,15 +5,15 @@
 
 import { Problem, get } from "./api.js";
 import { h } from "./dom.js";
-import { inboxView } from "./inbox.js";
+import { inboxView } from "./views/inbox.js";
 import { keepFresh, live, refresh } from "./live.js";
-import { modelsView } from "./models.js";
-import { patientView } from "./patient.js";
+import { modelsView } from "./views/models.js";
+import { patientView } from "./views/patient.js";
 import { askOtherWindows, forgetToken, keepToken, session, takeTokenFromLink } from "./session.js";
 import { announce, drawShell, watchSound } from "./shell.js";
 import { play, soundWanted } from "./sound.js";
 import { followAlerts } from "./stream.js";
-import { wardView } from "./ward.js";
+import { wardView } from "./views/ward.js";
 import { named, whose } from "./words.js";
 
 const VIEWS = { ward: wardView, patients: patientView, alerts: inboxView, models: modelsView };

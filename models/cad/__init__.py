@@ -1,1 +1,1 @@
-"""The risk of coronary artery disease: its models, how they are judged, stored and explained."""
+"""The risk of coronary artery disease: its models, how they are evaluated, stored and explained."""

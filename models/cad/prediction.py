@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pulseward.core.case_file import Cases
-from pulseward.core.spreadsheet import inert
+from pulseward.files.cases.case_file import Cases
+from pulseward.files.spreadsheet import inert
 from pulseward.models.cad.model import RiskModel
 
 

@@ -1,4 +1,4 @@
-"""Judges methods on a user's files, by the leak-free protocol alone, and fits the chosen one on all of them."""
+"""Evaluates methods on a user's files, by the leak-free protocol alone, and fits the chosen one on all of them."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from pulseward.core.case_file import Cases, columns_of, join_cases, patient_ids
 from pulseward.core.columns import Flags, Floats
 from pulseward.core.errors import UserError
+from pulseward.files.cases.case_file import Cases, columns_of, join_cases, patient_ids
 from pulseward.models.cad import evaluation, methods
 from pulseward.models.cad.comparison import Comparison, are_enough, compare
 from pulseward.models.cad.evaluation import Estimator, HeldOut
@@ -62,7 +62,7 @@ class Study:
             for name in self.giveaways
         ]
 
-    def judge(self, method: str, advance: Callable[[int], None]) -> Verdict:
+    def evaluate(self, method: str, advance: Callable[[int], None]) -> Verdict:
         estimator, data = methods.make(method), (self.features, self.labels)
         try:
             held_out = evaluation.cross_validate(estimator, *data, FOLDS, self.repeats, advance, ids=self._ids)

@@ -38,7 +38,7 @@ _VITAL = [
 _PATIENT = [(name, "i8") for name in ("first", "heard", "pace", "forecast")]
 
 
-class Followed(NamedTuple):
+class Course(NamedTuple):
     """Row for row with the readings, except `inputs`, which has a row for each that is `due`."""
 
     due: Flags
@@ -55,15 +55,15 @@ class Features:
         self._vitals = states.table("forecast_vitals", _VITAL, IMPUTED)
         self._patients = states.table("forecast_times", _PATIENT)
 
-    def follow(self, slots: Ints, ts: Ints, placed: Placed, exercising: Flags) -> Followed:
+    def advance(self, slots: Ints, ts: Ints, placed: Placed, exercising: Flags) -> Course:
         due, event, unstable, after_silence = np.zeros((4, len(ts)), bool)
-        followed = Followed(due, np.empty((len(ts), INPUTS), np.float32), event, unstable, after_silence)
-        count = _follow(self._patients.rows, self._vitals.rows, _TABLE, slots, ts, placed, exercising, followed)
-        return followed._replace(inputs=followed.inputs[:count])
+        course = Course(due, np.empty((len(ts), INPUTS), np.float32), event, unstable, after_silence)
+        count = _advance(self._patients.rows, self._vitals.rows, _TABLE, slots, ts, placed, exercising, course)
+        return course._replace(inputs=course.inputs[:count])
 
 
 @compiled
-def _follow(
+def _advance(
     patients: Records,
     vitals: Records,
     table: Floats,
@@ -71,7 +71,7 @@ def _follow(
     times: Ints,
     placed: Placed,
     exercising: Flags,
-    out: Followed,
+    out: Course,
 ) -> int:
     fresh, nows, timing = placed.fresh, placed.now, placed.timing
     due, inputs, event, unstable, after_silence = out

@@ -10,7 +10,7 @@ from pulseward.core.columns import Flags, Floats, Ints, Records
 from pulseward.core.compiling import compiled
 from pulseward.core.states import States
 from pulseward.core.vitals import HORIZON
-from pulseward.models.forecast.features import INPUTS, Features, Followed
+from pulseward.models.forecast.features import INPUTS, Course, Features
 from pulseward.models.forecast.model import ForecastModel
 from pulseward.models.latest import Placed
 from pulseward.models.network import Matrix
@@ -34,18 +34,18 @@ class Forecasts(NamedTuple):
 
     risk: Floats
     """The patient's latest forecast; NaN if there is none."""
-    followed: Followed
+    course: Course
     versions: list[tuple[int, str]]
     """Each model version that served, with the first row that it did not."""
 
     @property
     def made(self) -> Floats:
         """NaN where the forecast is only carried on."""
-        return np.where(self.followed.due, self.risk, np.nan)
+        return np.where(self.course.due, self.risk, np.nan)
 
     def inputs_at(self, row: int) -> Matrix:
         """Of a row that is due."""
-        return self.followed.inputs[np.count_nonzero(self.followed.due[:row])]
+        return self.course.inputs[np.count_nonzero(self.course.due[:row])]
 
 
 class Forecaster:
@@ -63,14 +63,14 @@ class Forecaster:
         return self._online.learned
 
     def forecast(self, slots: Ints, ts: Ints, placed: Placed, exercising: Flags) -> Forecasts:
-        followed = self._features.follow(slots, ts, placed, exercising)
-        log_odds = self.model.log_odds(followed.inputs) if len(followed.inputs) else np.empty(0)
-        forecasts, row, due = Forecasts(np.empty(len(ts)), followed, []), 0, 0
+        course = self._features.advance(slots, ts, placed, exercising)
+        log_odds = self.model.log_odds(course.inputs) if len(course.inputs) else np.empty(0)
+        forecasts, row, due = Forecasts(np.empty(len(ts)), course, []), 0, 0
         # New weights are taken up at fixed counts of labels, wherever in a batch that falls.
         while True:
             corrections = np.array([(1, 0), self.learned.online, self.learned.served], float)
             row, due, self._count = _serve(
-                *(self._latest.rows, self._pending.rows, slots, placed.now, followed, log_odds, corrections),
+                *(self._latest.rows, self._pending.rows, slots, placed.now, course, log_odds, corrections),
                 *((row, due, self._count), self._labelled, forecasts.risk),
             )
             forecasts.versions.append((row, self.learned.version))
@@ -80,12 +80,12 @@ class Forecaster:
             self._online.learn(Lesson(batch, online, served, bool(label)) for batch, online, served, label in labelled)
 
     def recall(self, slots: Ints, ts: Ints, placed: Placed, exercising: Flags, learned: Learned) -> None:
-        """Follow one patient's readings that have been learned from already, and make only their last forecast."""
-        followed = self._features.follow(slots, ts, placed, exercising)
-        if len(followed.inputs):
-            patient, (log_odds,) = self._latest.rows[slots[0]], self.model.log_odds(followed.inputs[-1:])
-            patient["risk"], patient["inputs"] = round(learned.served.probability(log_odds), 4), followed.inputs[-1]
-            patient["ts"] = patient["kept"] = placed.now[followed.due][-1]
+        """Go over one patient's readings that have been learned from already, and make only their last forecast."""
+        course = self._features.advance(slots, ts, placed, exercising)
+        if len(course.inputs):
+            patient, (log_odds,) = self._latest.rows[slots[0]], self.model.log_odds(course.inputs[-1:])
+            patient["risk"], patient["inputs"] = round(learned.served.probability(log_odds), 4), course.inputs[-1]
+            patient["ts"] = patient["kept"] = placed.now[course.due][-1]
 
     def latest(self, slots: Ints) -> Records:
         """`risk`, `ts` (0 if there is none) and `inputs`."""
@@ -111,7 +111,7 @@ def _serve(
     pending: Records,
     slots: Ints,
     nows: Ints,
-    followed: Followed,
+    course: Course,
     log_odds: Floats,
     corrections: Floats,
     progress: tuple[int, int, int],
@@ -120,7 +120,7 @@ def _serve(
 ) -> tuple[int, int, int]:
     """Goes on from `progress` (row, forecast, labels) until the readings end or there are enough labels to learn."""
     row, at, count = progress
-    due, inputs, event, unstable, after_silence = followed
+    due, inputs, event, unstable, after_silence = course
     while row < len(slots) and count < LABELS_PER_UPDATE:
         slot, now = slots[row], nows[row]
         patient = latest[slot]

@@ -53,7 +53,7 @@ def train_forecast(recording: Readings, source: str, advance: Callable[[int], No
             )
     draw = random.permutation(len(recording.patients))[everyone.who] / len(recording.patients)
     fitting = everyone.take(draw >= _KEPT_OUT)
-    calibrating, judging = (everyone.take(everyone.stable & (draw // (_KEPT_OUT / 2) == half)) for half in (0, 1))
+    calibrating, testing = (everyone.take(everyone.stable & (draw // (_KEPT_OUT / 2) == half)) for half in (0, 1))
 
     networks = []
     for seed in range(NETWORKS):
@@ -70,8 +70,8 @@ def train_forecast(recording: Readings, source: str, advance: Callable[[int], No
     card.version = "forecast-" + sha256(msgspec.json.encode(parameters)).hexdigest()[:8]
     spacing = pd.Series(recording.ts).groupby(recording.who).diff().median()
     card.fitted_on = f"{source}, with a reading every {spoken(spacing)}"
-    card.figures = _figures(judging.labels, expit(model.log_odds(judging.inputs)))
-    card.figures["auroc_of_shipped"] = round(auroc(judging.labels, shipped_forecast().log_odds(judging.inputs)), 3)
+    card.figures = _figures(testing.labels, expit(model.log_odds(testing.inputs)))
+    card.figures["auroc_of_shipped"] = round(auroc(testing.labels, shipped_forecast().log_odds(testing.inputs)), 3)
     return Saved(card, typical, parameters)
 
 
@@ -84,17 +84,17 @@ def examples_of(recording: Readings) -> Examples:
         part = slice(start, start + _CHUNK)
         these, times = slots[part], recording.ts[part]
         placed = latest.place(these, times, recording.values[part])
-        exercising = exercise.follow(these, times, placed.fresh, np.zeros(len(times), bool)).excused
-        parts.append(features.follow(these, times, placed, exercising))
+        exercising = exercise.advance(these, times, placed.fresh, np.zeros(len(times), bool)).excused
+        parts.append(features.advance(these, times, placed, exercising))
     due, inputs, event, unstable, after_silence = map(np.concatenate, zip(*parts, strict=True))
 
     ts, who = pd.Series(recording.ts), recording.who
     next_event = ts.where(event).groupby(who).shift(-1).groupby(who).bfill()
     unbroken = [who, pd.Series(after_silence).groupby(who).cumsum()]
-    followed = ts.groupby(unbroken).transform("max") - ts >= HORIZON
+    course = ts.groupby(unbroken).transform("max") - ts >= HORIZON
     first_in_a_while = ~pd.MultiIndex.from_arrays([who[due], recording.ts[due] // (HOUR // 6)]).duplicated()
     examples = Examples(inputs, (next_event - ts <= HORIZON).to_numpy()[due], ~unstable[due], who[due])
-    return examples.take(followed.to_numpy()[due] & first_in_a_while)
+    return examples.take(course.to_numpy()[due] & first_in_a_while)
 
 
 def _fit(examples: Examples, random: np.random.Generator, seed: int) -> Network:

@@ -39,7 +39,7 @@ class Imputer:
     def impute(self, slots: Ints, ts: Ints, fresh: Floats, spacing: Matrix, wanted: Flags) -> Floats:
         """Columns as in `ESTIMATES`; NaN where the vital was measured, or was not in the last 24 hours."""
         estimates = np.full((len(ts), 3 * VITALS), np.nan)
-        questions = self._memory.follow(slots, ts, fresh, spacing, wanted)
+        questions = self._memory.advance(slots, ts, fresh, spacing, wanted)
         for vital, count in enumerate(questions.counts.tolist()):
             if count:
                 answers = self._networks[vital](tamed(questions.inputs[vital, :count]))

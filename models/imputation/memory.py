@@ -60,7 +60,7 @@ class Memory:
     def __init__(self, states: States) -> None:
         self._table = states.table("imputer", _MEMORY, IMPUTED)
 
-    def follow(self, slots: Ints, ts: Ints, fresh: Floats, spacing: Matrix, wanted: Flags) -> Questions:
+    def advance(self, slots: Ints, ts: Ints, fresh: Floats, spacing: Matrix, wanted: Flags) -> Questions:
         shape = VITALS, len(ts)
         questions = Questions(
             counts=np.zeros(VITALS, np.int64),
@@ -71,12 +71,12 @@ class Memory:
             is_test=np.empty(shape, bool),
             ends_test=np.zeros((len(ts), VITALS), bool),
         )
-        _follow(self._table.rows, slots, ts, fresh, spacing, wanted, questions)
+        _advance(self._table.rows, slots, ts, fresh, spacing, wanted, questions)
         return questions
 
 
 @compiled
-def _follow(
+def _advance(
     table: Records, slots: Ints, times: Ints, fresh: Floats, spacings: Matrix, wanted: Flags, out: Questions
 ) -> None:
     counts, rows, inputs, lasts, scales, is_test, ends_test = out

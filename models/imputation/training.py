@@ -58,7 +58,7 @@ def _examples(readings: Readings, random: np.random.Generator, longest: int, *, 
     for start in range(0, len(who), _CHUNK):
         part = slice(start, start + _CHUNK)
         placed = latest.place(slots[part], ts[part], np.where(hidden[part], np.nan, truth[part]))
-        asked = memory.follow(slots[part], ts[part], placed.fresh, placed.spacing, placed.current)
+        asked = memory.advance(slots[part], ts[part], placed.fresh, placed.spacing, placed.current)
         for vital, count in enumerate(asked.counts):
             rows, scale = start + asked.rows[vital, :count], asked.scale[vital, :count]
             change = (truth[rows, vital] - asked.last[vital, :count]) / scale

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from pulseward.core.case_file import join_cases, read_cases
 from pulseward.core.columns import Flags
+from pulseward.files.cases.case_file import join_cases, read_cases
 
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases/heart-disease/"
 

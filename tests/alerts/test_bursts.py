@@ -7,7 +7,7 @@ from timeline import MINUTE, Timeline
 
 from pulseward.alerts.monitoring import Policy
 from pulseward.core.profiles import Profile
-from pulseward.store.commands import Acknowledge
+from pulseward.engine.commands import Acknowledge
 
 CALM = {"hr": 72, "spo2": 97}
 ENDINGS = [

@@ -6,7 +6,7 @@ from timeline import HOUR, MINUTE, Timeline, seconds
 from pulseward.alerts.limits import changed_limits, check_order, check_thresholds
 from pulseward.alerts.monitoring import Policy
 from pulseward.core.errors import UserError
-from pulseward.store.commands import Acknowledge
+from pulseward.engine.commands import Acknowledge
 
 NORMAL = {"hr": 72, "spo2": 97, "resp": 15, "sbp": 122, "dbp": 78}
 

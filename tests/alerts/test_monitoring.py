@@ -8,10 +8,10 @@ from timeline import HOUR, MINUTE, Timeline
 from pulseward.alerts.limits import DEFAULT_LIMITS
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.core.profiles import Profile
-from pulseward.core.readings_file import read_recording
-from pulseward.ingest.backtest import backtest
-from pulseward.ingest.engine import Setup
-from pulseward.store.commands import Retract, SetPolicy, SetUp
+from pulseward.engine.backtest import backtest
+from pulseward.engine.commands import Retract, SetPolicy, SetUp
+from pulseward.engine.engine import Setup
+from pulseward.files.readings_file import read_recording
 
 DAY = 24 * HOUR
 
@@ -200,7 +200,7 @@ def test_a_readmission_that_is_replayed_after_a_crash_starts_the_wait_for_readin
     ward.send(15, hr=72)
     set_up(ward, discharged_ts=ward.ts()).wait(DAY)
     # Recovery has the newest setup before it replays the log.
-    ward.engine.judge.setups.set_up("p", Monitoring())
+    ward.engine.detector.setups.set_up("p", Monitoring())
     ward.command(SetUp("p", Monitoring(), "doctor", readmitted=True))
     ward.wait(10 * MINUTE)
     assert ward.only("silent").active

@@ -8,8 +8,8 @@ from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.core.profiles import Profile
 from pulseward.core.readings import Readings
 from pulseward.core.vitals import VITALS
-from pulseward.ingest.batch import Batch
-from pulseward.store.commands import Acknowledge, SetUp
+from pulseward.engine.batch import Batch
+from pulseward.engine.commands import Acknowledge, SetUp
 
 DAY = 24 * HOUR
 

@@ -6,7 +6,7 @@ from timeline import HOUR, MINUTE, Timeline
 from pulseward.alerts.alert import Priority
 from pulseward.alerts.monitoring import Monitoring
 from pulseward.alerts.paging import Mute
-from pulseward.store.commands import Acknowledge, Comment, Judge, SetMute, SetUp
+from pulseward.engine.commands import Acknowledge, Comment, Judge, SetMute, SetUp
 
 
 @pytest.fixture

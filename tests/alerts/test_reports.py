@@ -2,7 +2,7 @@ import pytest
 from timeline import HOUR, MINUTE, Timeline
 
 from pulseward.core.vitals import EVENTS
-from pulseward.store.commands import Acknowledge
+from pulseward.engine.commands import Acknowledge
 
 
 @pytest.mark.parametrize("event", [*EVENTS, "afib"])

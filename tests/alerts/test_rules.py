@@ -15,8 +15,8 @@ from pulseward.alerts.rules.rule import Rule
 from pulseward.alerts.setups import Setups
 from pulseward.core.columns import rows_of
 from pulseward.core.states import States
-from pulseward.ingest.batch import Batch
-from pulseward.ingest.engine import Engine
+from pulseward.engine.batch import Batch
+from pulseward.engine.engine import Engine
 
 PATIENTS = ["a", "b", "c"]
 each_rule = pytest.mark.parametrize("rule", Rule.__subclasses__(), ids=lambda rule: rule.name)
@@ -24,15 +24,15 @@ each_rule = pytest.mark.parametrize("rule", Rule.__subclasses__(), ids=lambda ru
 
 @cache
 def shown_to_rules():
-    """By rule: the evidence that the engine gives it of some unruly wards, each with its last watch time."""
-    shown, judge = defaultdict(list), Rule.judge
+    """By rule: the evidence that the engine gives it of some unruly wards, each with its last tick."""
+    shown, detect = defaultdict(list), Rule.detect
 
     def note(rule, evidence, until):
         shown[type(rule)].append((evidence, until))
-        return judge(rule, evidence, until)
+        return detect(rule, evidence, until)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Rule, "judge", note)
+        patch.setattr(Rule, "detect", note)
         for seed in range(12):
             readings, arrival = unruly_ward(seed)
             # In order, by a clock that is an hour slow, and slowly enough for the forecast to have its say.
@@ -68,7 +68,7 @@ def test_a_condition_ends_only_after_it_began_and_holds_in_between(rule):
     turns = 0
     for evidence, until in shown_to_rules()[rule]:
         (own, _), holding = fresh(rule), set()
-        for finding in own.judge(evidence, until):
+        for finding in own.detect(evidence, until):
             key, turns = (finding.patient, finding.condition), turns + 1
             assert bool(finding.reason) == (finding.turn is Turn.BEGAN)
             (holding.add if finding.turn is Turn.BEGAN else holding.remove)(key)
@@ -81,13 +81,13 @@ def test_a_condition_ends_only_after_it_began_and_holds_in_between(rule):
 @each_rule
 def test_neither_a_cut_nor_a_restart_nor_another_patient_changes_a_finding(rule):
     for evidence, until in shown_to_rules()[rule]:
-        whole, (own, states), found = fresh(rule)[0].judge(evidence, until), fresh(rule), []
+        whole, (own, states), found = fresh(rule)[0].detect(evidence, until), fresh(rule), []
         for slot in range(len(PATIENTS)):
             for part in np.array_split(np.flatnonzero(rows(evidence).slots == slot), 3):
-                found += own.judge(some(evidence, part), 0)
+                found += own.detect(some(evidence, part), 0)
                 saved, (own, states) = states.snapshot(), fresh(rule)
                 states.restore(saved)
-        found += own.judge(some(evidence, np.arange(0)), until)
+        found += own.detect(some(evidence, np.arange(0)), until)
         assert by_patient(found) == by_patient(whole)
 
 

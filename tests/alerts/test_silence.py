@@ -30,7 +30,7 @@ def test_a_patient_who_is_enrolled_and_never_sends():
     assert timeline.only("silent").active
 
 
-def test_silence_follows_the_patients_rhythm():
+def test_silence_follows_the_patients_usual_spacing():
     timeline = Timeline()
     timeline.send(4 * HOUR, every=HOUR, hr=72)
     timeline.wait(HOUR)

@@ -46,14 +46,14 @@ def test_an_episode_with_no_known_end_is_active_however_late_we_hear(ago):
 
 
 @pytest.mark.parametrize(("watch_skew", "patch_skew"), [(240, 0), (0, -240), (0, 0)])
-def test_a_normal_watch_does_not_hide_a_patch_whatever_their_clocks(watch_skew, patch_skew):
+def test_a_normal_watch_does_not_hide_a_patch_whatever_their_clocks(tick_skew, patch_skew):
     timeline = Timeline()
     for _ in range(10 * MINUTE):
-        timeline.publish({"ts": timeline.ts(watch_skew), "hr": 72})
+        timeline.publish({"ts": timeline.ts(tick_skew), "hr": 72})
         timeline.send(hr=170, skew=patch_skew)
     assert timeline.only("tachycardia").active
     assert next(when for when, _, alert in timeline.events if alert.kind == "tachycardia") <= 10
-    timeline.send(MINUTE, hr=72, skew=watch_skew)
+    timeline.send(MINUTE, hr=72, skew=tick_skew)
     assert not timeline.only("tachycardia").active
 
 

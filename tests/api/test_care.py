@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from live import eventually, now
 
-from pulseward.core.readings_file import read_recording
+from pulseward.files.readings_file import read_recording
 
 
 def patch(live, path, body):

@@ -8,7 +8,7 @@ from local_servers import free_port
 from receivers import Receiver
 from standardwebhooks import Webhook
 
-from pulseward.alerts.delivery import check_url
+from pulseward.alerts.delivery.sending import check_url
 from pulseward.core.errors import UserError
 
 

@@ -10,16 +10,16 @@ from live import eventually, now
 from spellings import NOW, SPELLINGS, bundle, observation
 from typer.testing import CliRunner
 
-from pulseward.api.fhir_search import period_of
-from pulseward.api.research import as_case_file
+from pulseward.api.fhir.search import period_of
+from pulseward.api.routes.research import as_case_file
 from pulseward.cli.main import app
 from pulseward.core.clock import iso, parse_ts
 from pulseward.core.vitals import COLUMN
+from pulseward.engine.records import Outcome
 from pulseward.ingest.decoding import Decoder
 from pulseward.ingest.source import Message
-from pulseward.store import devices
 from pulseward.store.database import Database
-from pulseward.store.patients import Outcome
+from pulseward.store.records import devices
 
 READING = {"hr": 72, "spo2": 97, "resp": 15, "sbp": 122, "dbp": 78, "temp": 36.8, "weight": 80.5}
 RECORD = {"age": 93.4, "sex": "male", "st_depression": 1.8, "thallium": "reversible"}

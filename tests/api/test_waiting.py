@@ -16,9 +16,9 @@ from pulseward.api.app import create_app
 from pulseward.api.context import Context
 from pulseward.cli.main import app
 from pulseward.core.roles import Role
-from pulseward.store import users
 from pulseward.store.database import Database
-from pulseward.store.series import Columns
+from pulseward.store.records import users
+from pulseward.store.series.interface import Columns
 
 HISTORY = ("patients/p/series", "patients/p/series?every=5m", "patients/p/export.csv", "fhir/Observation?patient=p")
 
@@ -64,7 +64,7 @@ def test_only_two_long_queries_are_in_memory_at_once(tmp_path):
             connection.exec_driver_sql(
                 "INSERT INTO patients VALUES ('p', 0, 0, x'', 0, 0, x'', zeroblob(180), 0)",
             )
-        api = create_app(Context(database, SimpleNamespace(read=read), *[None] * 6))
+        api = create_app(Context(database, SimpleNamespace(read=read), *[None] * 7))
         with TestClient(api, headers=headers) as client, ThreadPoolExecutor(8) as threads:
             replies = list(threads.map(client.get, ["/api/v1/patients/p/series"] * 8))
     assert {reply.status_code for reply in replies} == {200}

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from pulseward.cli.main import app
 from pulseward.core.errors import UserError
-from pulseward.models.cad.shelf import Shelf
+from pulseward.models.cad.model_folder import ModelFolder
 
 RECORD = {"age": 61, "sex": "male", "st_depression": 1.8, "thallium": "reversible"}
 
@@ -94,17 +94,19 @@ class Foreign:
 
 def test_a_model_that_is_damaged_outdated_or_foreign_is_refused(tmp_path):
     run("train", write_cohort(tmp_path / "in.csv"), "--method", "elm", "--repeats", 2)
-    shelf, folder = Shelf(tmp_path / "data"), tmp_path / "data/models"
+    model_folder, folder = ModelFolder(tmp_path / "data"), tmp_path / "data/models"
     for copy in ("v2", "v3"):
         shutil.copytree(folder / "v1", folder / copy)
     (folder / "v2/model.skops").write_bytes((folder / "v1/model.skops").read_bytes()[:-100])
     manifest = json.loads((folder / "v3/manifest.json").read_text())
     assert "sklearn" in manifest["libraries"]
     (folder / "v3/manifest.json").write_text(json.dumps(manifest | {"libraries": {"sklearn": "0.1"}}))
-    assert skops.io.get_untrusted_types(file=shelf.save(shelf.manifest("v1"), Foreign(), "") / "model.skops")
+    assert skops.io.get_untrusted_types(
+        file=model_folder.save(model_folder.manifest("v1"), Foreign(), "") / "model.skops"
+    )
     for version, words in (("v2", "cut short"), ("v3", "saved with sklearn 0.1"), ("v4", "does not load")):
         with pytest.raises(UserError, match=f"{words}.*train it again"):
-            shelf.load(version)
+            model_folder.load(version)
 
 
 def test_a_papers_system_is_activated_in_the_running_service_and_rolled_back(tmp_path, mosquitto):

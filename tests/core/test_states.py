@@ -9,11 +9,16 @@ def test_state_survives_growth_and_a_version_with_other_fields():
         table.rows[slot] = number, 1, (1, 1)
 
     new = States()
-    table = new.table("stage", [("added", "f8"), ("kept", "i8"), ("reshaped", "f8", 3)])
+    table = new.table(
+        "stage",
+        [("added", "f8"), ("kept", "i8"), ("reshaped", "f8", 3), ("renamed", "f8")],
+        formerly={"renamed": "dropped"},
+    )
     new.slot("first")
     new.restore(old.snapshot())
 
     assert table.rows["kept"][new.slots([f"p{number}" for number in range(300)])].tolist() == list(range(300))
+    assert table.rows["renamed"][1] == 1
     assert not table.rows["added"].any()
     assert table.rows["reshaped"][1].tolist() == [1, 1, 0]
 

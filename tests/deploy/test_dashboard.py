@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from pulseward.core import clock
-from pulseward.store.influx import InfluxSeries
-from pulseward.store.series import MEASUREMENTS, Points
+from pulseward.store.series.influx import InfluxSeries
+from pulseward.store.series.interface import MEASUREMENTS, Points
 
 DASHBOARD = json.loads((Path(__file__).parents[2] / "deploy/grafana/patient-history.json").read_text())
 START = clock.now() - clock.HOUR

@@ -21,10 +21,10 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from pulseward.core.broker_address import BrokerAddress
 from pulseward.core.errors import Conflict, NotFound, Unavailable, UserError
-from pulseward.ingest.broker_logins import BrokerLogins
-from pulseward.ingest.device_register import DeviceRegister
-from pulseward.store import devices
+from pulseward.ingest.mqtt.logins import BrokerLogins
+from pulseward.service.device_register import DeviceRegister
 from pulseward.store.database import Database
+from pulseward.store.records import devices
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]

@@ -16,7 +16,7 @@ from ward_load import Load
 
 from pulseward.core.broker_address import BrokerAddress
 from pulseward.core.clock import parse_ts
-from pulseward.simulator.publisher import Publisher
+from pulseward.simulator.publishing.publisher import Publisher
 
 LONG = bool(os.environ.get("PULSEWARD_TEST_LONG"))
 pytestmark = pytest.mark.timeout(900 if LONG else 180)

@@ -20,7 +20,7 @@ from receivers import Receiver
 from ward_load import Load
 
 from pulseward.core.broker_address import BrokerAddress
-from pulseward.ingest.broker import Broker
+from pulseward.ingest.mqtt.broker import Broker
 
 LONG = bool(os.environ.get("PULSEWARD_TEST_LONG"))
 slow = pytest.mark.skipif(not LONG, reason="run by `make faults`")

@@ -3,7 +3,8 @@ import sys
 
 SCRIPT = """
 import sys, threading
-from pulseward.api.server import running
+from pulseward.api.app import app_for
+from pulseward.service.start import running
 from pulseward.core.settings import Settings
 
 class Witness:
@@ -12,7 +13,7 @@ class Witness:
             print(name, threading.current_thread().name)
 
 sys.meta_path.insert(0, Witness())
-with running(Settings.only({"data_dir": sys.argv[1], "mqtt_url": sys.argv[2], "http_port": 0}), lasting=False):
+with running(Settings.only({"data_dir": sys.argv[1], "mqtt_url": sys.argv[2], "http_port": 0}), app_for, lasting=False):
     pass
 """
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pulseward.core.clinical import FIELDS
 from pulseward.core.vitals import COLUMN, NAMES, VITALS
-from pulseward.ingest.batch import Batch
+from pulseward.engine.batch import Batch
 from pulseward.ingest.decoding import Decoder
 from pulseward.ingest.source import Message
 

@@ -7,8 +7,8 @@ from pulseward.alerts.memory_history import MemoryHistory
 from pulseward.core.errors import UserError
 from pulseward.core.readings import Readings
 from pulseward.core.vitals import COLUMN, VITALS
-from pulseward.ingest.batch import Batch
-from pulseward.ingest.engine import Engine, Setup
+from pulseward.engine.batch import Batch
+from pulseward.engine.engine import Engine, Setup
 from pulseward.models.forecast.forecaster import LABELS_PER_UPDATE
 from pulseward.models.forecast.model import ForecastModel
 from pulseward.models.forecast.training import train_forecast
@@ -49,7 +49,7 @@ def test_it_is_refreshed_each_minute_and_an_artefact_does_not_move_it():
     clean, spiked = (
         run(recording(seconds, hr=np.where(seconds % 120 == 0, spike, 72)[::-1]))[1] for spike in (72, 220)
     )
-    assert np.diff(seconds[clean.followed.due]).max() == MINUTE
+    assert np.diff(seconds[clean.course.due]).max() == MINUTE
     assert spiked.risk == pytest.approx(clean.risk, abs=1e-3)
 
 

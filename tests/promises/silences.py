@@ -11,7 +11,7 @@ from timeline import seconds
 from pulseward.alerts.monitoring import Monitoring
 from pulseward.core.profiles import Profile
 
-HOME_PATIENCE = 36 * HOUR
+SILENT_AT_HOME = 36 * HOUR
 ENDINGS = ("calm", "calm", "battery goes on", "abnormal", "collapsing", "worn without a pulse")
 
 
@@ -28,8 +28,8 @@ def stops(random):
     worn = {"worn": True} if ending == "worn without a pulse" else {}
     readings = [live(ts, hr=hr, **worn) for ts, hr in zip(times, pulses, strict=True)]
     profile = random.choice(list(Profile))
-    patience = max(10 * MINUTE if profile == Profile.WARD else HOME_PATIENCE, 4 * pace.longest_usual_pause)
-    end = look_after(patience + 15 * MINUTE)
+    tolerated = max(10 * MINUTE if profile == Profile.WARD else SILENT_AT_HOME, 4 * pace.longest_usual_pause)
+    end = look_after(tolerated + 15 * MINUTE)
     if worn:
         readings += [live(ts, hr=None, worn=True) for ts in range(pace.spacing, 2 * MINUTE, pace.spacing)]
     if ending == "battery goes on":
@@ -57,7 +57,7 @@ def a_usual_pause_is_no_silence(run):
     story = run.story
     if not story.plot.dire:
         learned = story.readings[5 * (story.plot.pace.burst or 1)].ts
-        expected = HOME_PATIENCE if story.monitoring.profile == Profile.HOME else story.plot.pace.longest_usual_pause
+        expected = SILENT_AT_HOME if story.monitoring.profile == Profile.HOME else story.plot.pace.longest_usual_pause
         raised = [seconds(alert.raised_ts) for alert in run.of_kind("silent")]
         early = [clock(ts) for ts in raised if learned < ts < expected]
         yield not early, f"silent at {early}"

@@ -17,11 +17,11 @@ from pulseward.alerts.paging import Mute
 from pulseward.core.profiles import Profile
 from pulseward.core.readings import Readings
 from pulseward.core.vitals import COLUMN, VITALS
-from pulseward.ingest.batch import Batch
+from pulseward.engine.batch import Batch
+from pulseward.engine.commands import Acknowledge, Judge, SetMute, SetPolicy, SetUp
+from pulseward.engine.engine import Engine, Setup
 from pulseward.ingest.decoding import Decoder
-from pulseward.ingest.engine import Engine, Setup
 from pulseward.ingest.source import Message
-from pulseward.store.commands import Acknowledge, Judge, SetMute, SetPolicy, SetUp
 
 DOCTOR = "doctor"
 EDITED_POLICY = Policy(limits={profile: {"dbp.above.medium": 115} for profile in Profile})

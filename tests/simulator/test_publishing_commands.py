@@ -13,7 +13,7 @@ from pulseward.cli.recording import load_recording
 from pulseward.core.clock import HOUR, MINUTE, now
 from pulseward.core.errors import UserError
 from pulseward.simulator.delivery import Delivery
-from pulseward.simulator.simulation import FILE_START
+from pulseward.simulator.publishing.simulation import FILE_START
 from pulseward.simulator.ward import Ward
 
 app = typer.Typer()

@@ -8,8 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from pulseward.cli.main import app
-from pulseward.store import audit, devices, teams, users
 from pulseward.store.database import Database
+from pulseward.store.records import audit, devices, teams, users
 
 
 class Site:

@@ -28,8 +28,9 @@ from upgrade.released_site import CALM, DAY, FIRST_ROUND, FIXTURE, LAST_ROUND, M
 
 from pulseward.alerts.alert import Priority
 from pulseward.alerts.paging import Mute
-from pulseward.store import commands
+from pulseward.engine import commands
 from pulseward.store.database import Database
+from pulseward.store.records import command_queue
 
 RELEASE = "72c1b2e"
 HOUR = 60 * MINUTE
@@ -225,7 +226,7 @@ def keep_files(site, waiting):
     with closing(Database(f"sqlite:///{site.data / 'records.db'}")) as database:
         with database.writing() as connection:
             for command in waiting:
-                commands.submit(connection, command)
+                command_queue.submit(connection, command)
             sent, covered = connection.exec_driver_sql("SELECT sent, log_id FROM shards").one()
             newest = connection.exec_driver_sql("SELECT max(id) FROM log").scalar_one()
         assert 0 < covered < sent < newest, "there must be a snapshot, then sent entries, then unsent ones"

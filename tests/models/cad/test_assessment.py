@@ -1,7 +1,7 @@
 import pytest
 from scipy.special import expit, logit
 
-from pulseward.core.case_file import join_cases, read_cases
+from pulseward.files.cases.case_file import join_cases, read_cases
 from pulseward.models.cad.additive import AdditiveClassifier
 from pulseward.models.cad.assessment import assess
 from pulseward.models.cad.model import shipped

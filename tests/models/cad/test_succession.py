@@ -3,8 +3,8 @@ import pytest
 from cohorts import cohort
 from msgspec.structs import replace
 
-from pulseward.core.case_file import read_cases
 from pulseward.core.clock import parse_ts
+from pulseward.files.cases.case_file import read_cases
 from pulseward.models.cad.comparison import compare
 from pulseward.models.cad.giveaways import giveaways
 from pulseward.models.cad.model import RiskModel, shipped

@@ -1,0 +1,132 @@
+// A patient's charts: which period they show, and fetching it at a fitting resolution.
+
+import { get } from "../api.js";
+import { Chart } from "../chart.js";
+import { h, show } from "../dom.js";
+import { now } from "../live.js";
+import { ABOUT, choices, highBeside } from "../parts.js";
+import { session } from "../session.js";
+import { exercise, trace } from "../traces.js";
+import { DAY, HOUR, MINUTE, SECOND, duration, moment, named } from "../words.js";
+
+const SPANS = [[15 * MINUTE, "15 min"], [HOUR, "1 h"], [4 * HOUR, "4 h"], [DAY, "24 h"], [7 * DAY, "7 d"], [28 * DAY, "4 wk"]];
+const [SHORTEST, LONGEST] = [MINUTE, 180 * DAY];
+const BUCKETS = [[SECOND, 1, 2, 5, 10, 15, 30], [MINUTE, 1, 2, 5, 10, 15, 30], [HOUR, 1, 2, 3, 6, 12, 24]]
+  .flatMap(([unit, ...steps]) => steps.map((step) => step * unit));
+const CHARTS = [
+  { field: "hr", leastSpan: 30, height: 150 },
+  { field: "spo2", leastSpan: 8, ceiling: 100 },
+  { field: "resp", leastSpan: 10, height: 104 },
+  { field: "sbp", leastSpan: 40 },
+  { field: "dbp", leastSpan: 30, height: 96 },
+  { field: "temp", leastSpan: 2, height: 96 },
+  { field: "weight", leastSpan: 4, height: 96, optional: true },
+  { field: "news2", unit: "highest", leastSpan: 4, height: 96, score: true, stepped: true },
+  { field: "forecast", unit: "%", leastSpan: 10, height: 96, score: true, factor: 100 },
+];
+const ESTIMATES = ["hr", "spo2", "resp", "sbp", "dbp", "temp"].flatMap((vital) => [`${vital}_est`, `${vital}_lo`, `${vital}_hi`]);
+const FIELDS = [...CHARTS.map((chart) => chart.field), ...ESTIMATES, "exercise"];
+
+export function historyPanel(id) {
+  let span = HOUR;
+  let end = null; // Null follows the present.
+  let context = null;
+  let loaded = null;
+  let fault = null;
+  let asked = 0;
+  let renewAt = 0;
+  let dragging = false;
+
+  const charts = CHARTS.map((spec) =>
+    new Chart({ title: named(spec.field), unit: session.vitals[spec.field]?.unit, ...spec }, (from, to) => go(to - from, to)));
+  const [tools, caption, plots] = [h("div.tools"), h("p.caption"), h("div.plots", charts.map((chart) => chart.element))];
+  const keys = [
+    ["measured", "Measured, with its range"], ["estimated", "Estimated, with its 90% band"], ["limit", "Limit"], ["episode", "Alert"],
+    ["exercise", "Inferred exercise"],
+  ];
+  const legend = h("ul.legend", keys.map(([name, text]) => h("li", h(`i.${name}`), text)));
+  const element = h("section.card.flush.history", { "aria-label": "History" }, tools, h("div.key", caption, legend), plots);
+  plots.addEventListener("mousedown", () => {
+    dragging = true;
+    addEventListener("mouseup", () => (dragging = false), { once: true, capture: true });
+  });
+
+  const period = () => ({ from: Math.round((end ?? now()) - span), to: Math.round(end ?? now()) });
+
+  function go(newSpan, newEnd) {
+    span = Math.min(LONGEST, Math.max(SHORTEST, newSpan));
+    end = newEnd === null || newEnd >= now() ? null : newEnd;
+    drawTools();
+    load();
+  }
+
+  const zoom = (factor) => go(span * factor, end && end + (span * (factor - 1)) / 2);
+  const shift = (share) => go(span, period().to + span * share);
+
+  async function load() {
+    const turn = ++asked;
+    const { from, to } = period();
+    const every = BUCKETS.find((bucket) => span / bucket <= Math.max(150, plots.clientWidth / 2)) ?? DAY;
+    renewAt = Infinity;
+    // Whole buckets, so that the first does not change its value as the present moves on.
+    const parameters = { from: from - (from % every), to, every: `${every / SECOND}s`, fields: FIELDS.join() };
+    const [table, error] = await get(`patients/${id}/series`, parameters).then((found) => [found], (failure) => [null, failure]);
+    if (turn !== asked) return;
+    renewAt = Date.now() + (error || end === null ? Math.min(Math.max(every / 4, 3 * SECOND), MINUTE) : MINUTE);
+    fault = error?.message;
+    if (table) loaded = { table, from, to, every };
+    drawTools();
+    drawCharts();
+  }
+
+  function drawTools() {
+    const button = (text, label, onclick, off = false) => h("button", { "aria-label": label, title: label, "aria-disabled": off, onclick }, text);
+    show(tools,
+      choices("Period", SPANS, end === null ? span : null, (chosen) => go(chosen, null)),
+      h("div.choices", { role: "group", "aria-label": "Move and zoom" },
+        button("‹", "Earlier", () => shift(-0.5)),
+        button("−", "Zoom out", () => zoom(2)),
+        button("+", "Zoom in", () => zoom(0.5)),
+        button("›", "Later", () => shift(0.5), end === null),
+        button("Now", null, () => go(span, null), end === null)));
+    const shown = loaded && `${moment(loaded.from)} to ${moment(loaded.to)}, means of ${duration(loaded.every)}`;
+    show(caption, fault ? h("span.fault", `The charts are not up to date. ${fault}`) : shown ?? "Loading…");
+    plots.classList.toggle("outdated", Boolean(fault));
+  }
+
+  function drawCharts() {
+    if (!loaded || dragging) return;
+    const { table, ...shown } = loaded;
+    for (const chart of charts) {
+      const { field, optional, factor, stepped } = chart.spec;
+      chart.element.hidden = Boolean(optional) && !context.patient.latest[field];
+      if (chart.element.hidden) continue;
+      chart.show({
+        ...shown,
+        ts: table.ts,
+        trace: trace(table, field, { factor, stepped, longest: session.vitals[field]?.valid_for ?? HOUR, every: shown.every }),
+        limits: context.limits.filter((limit) => limit.signal === field && limit.threshold !== highBeside(limit, context.limits)?.threshold),
+        exercise: field === "hr" ? exercise(table, shown.every) : [],
+        // An alert that is about no one vital is marked on the first chart.
+        alerts: context.alerts.filter((alert) => !alert.retracted && (ABOUT[alert.kind] ?? "hr") === field),
+      });
+    }
+  }
+
+  function update(latest) {
+    const marks = ({ limits, alerts }) => JSON.stringify([limits, alerts.map((alert) => [alert.id, alert.priority, alert.onset_ts, alert.cleared_ts, alert.retracted])]);
+    const changed = context && marks(context) !== marks(latest);
+    if (!context) drawTools();
+    else if (JSON.stringify(context.retractions) !== JSON.stringify(latest.retractions)) renewAt = 0;
+    context = latest;
+    if (Date.now() >= renewAt) load();
+    else if (changed) drawCharts();
+  }
+
+  function close() {
+    asked++;
+    for (const chart of charts) chart.close();
+  }
+
+  return { element, period, update, close };
+}

@@ -1,0 +1,157 @@
+// Everything that a physician can change about a patient.
+
+import { download, get, send } from "../api.js";
+import { act, ask, minutesField, timeField, toast } from "../forms.js";
+import { highBeside } from "../parts.js";
+import { session } from "../session.js";
+import { bedName, count, listed, moment, named } from "../words.js";
+
+const COMPARISONS = { ">": "above", "<": "below", ">=": "at or above", "<=": "at or below" };
+const REASON = { name: "reason", label: "Reason", required: true, maxlength: 120 };
+
+const path = (patient, part = "") => `patients/${patient.id}${part}`;
+const about = (patient) => listed(patient.name, patient.id, bedName(patient.bed));
+const nonEmpty = (changes) => Object.keys(changes).length > 0;
+const failing = (error) => toast(error.message, true);
+
+async function detailFields(patient) {
+  const teams = new Set([...(await get("teams")).items.map((team) => team.name), patient.team].filter(Boolean));
+  return [
+    { name: "name", label: "Name" },
+    { name: "record_number", label: "Record number" },
+    { name: "bed", label: "Bed" },
+    { name: "phone", label: "Phone", type: "tel" },
+    { name: "team", label: "Care team", options: [[null, "Unassigned: every physician"], ...[...teams].map((team) => [team, team])] },
+    { name: "profile", label: "Profile", options: [["ward", "Ward"], ["home", "Home"]] },
+    { name: "news2_scale", label: "NEWS2 SpO₂ scale", options: [[1, "Scale 1"], [2, "Scale 2: hypercapnic failure"]] },
+  ].map((field) => ({ ...field, value: patient[field.name] }));
+}
+
+export function enrol() {
+  const id = { name: "id", label: "Id", hint: "as the device sends it", required: true, pattern: "[A-Za-z0-9_\\-]{1,64}", title: "Letters, digits, - and _" };
+  detailFields({}).then((fields) => ask({
+    title: "Enrol a patient", fields: [id, ...fields], submit: "Enrol", done: "Enrolled",
+    async action(_, given) {
+      location.hash = `#/${path(await send("POST", "patients", given))}`;
+    },
+  }), failing);
+}
+
+export function editDetails(patient) {
+  detailFields(patient).then((fields) => ask({
+    title: "Details", about: about(patient), fields,
+    action: (_, changes) => nonEmpty(changes) && send("PATCH", path(patient), changes),
+  }), failing);
+}
+
+export function editRecord(patient) {
+  const fields = Object.entries(session.clinical).map(([name, { description, anyOf: [kind] }]) => {
+    const words = kind.type === "boolean" ? [true, false] : kind.enum;
+    const input = words
+      ? { options: [[null, "Unknown"], ...words.map((word) => [word, named(word)])] }
+      : { type: "number", min: kind.minimum, max: kind.maximum, step: kind.type === "integer" ? 1 : "any" };
+    return { name, label: description, value: patient.clinical[name], ...input };
+  });
+  ask({
+    title: "Clinical record", about: about(patient), note: "Leave a field empty when it is not known.", fields,
+    action: (_, changes) => nonEmpty(changes) && send("PATCH", path(patient, "/clinical"), changes),
+  });
+}
+
+export const limitName = (limit) => `${named(limit.signal)}${limit.kind === "weight_gain" ? ", kg," : ""} ${COMPARISONS[limit.comparison]}`;
+export const limitDefault = (limit, limits) => (limit.default === highBeside(limit, limits)?.default ? "none" : limit.default);
+
+export function editLimits(patient, limits) {
+  const fields = limits.map((limit) => ({
+    name: limit.name, label: limitName(limit), hint: `· ${limit.priority} priority`, type: "number", step: "any",
+    value: limit.overridden ? limit.threshold : null, placeholder: `${limitDefault(limit, limits)} (default)`,
+  }));
+  const inWords = (error) => {
+    for (const limit of limits) error.message = error.message.replaceAll(limit.name, `“${limitName(limit)}” (${limit.priority})`);
+    throw error;
+  };
+  ask({
+    title: "Alert limits", about: about(patient), fields,
+    note: "An empty field follows the profile. Exercise never lifts a limit that you set here. Consciousness counts A, C, V, P, U from 0.",
+    action: (_, changes) => nonEmpty(changes) && send("PATCH", path(patient, "/limits"), changes).catch(inWords),
+  });
+}
+
+export function recordOutcome(patient) {
+  const options = [[null, "Choose…"], [true, "Confirmed"], [false, "Ruled out"]];
+  ask({
+    title: "Record the outcome", about: about(patient), submit: "Record", done: "Outcome recorded",
+    note: "The risk model learns from it. Recording another corrects it.",
+    fields: [{ name: "cad", label: "Coronary artery disease", options, value: patient.cad, required: true }],
+    action: (values) => send("POST", path(patient, "/outcomes"), values),
+  });
+}
+
+export function withdrawOutcome(patient) {
+  ask({
+    title: "Withdraw the outcome", about: about(patient), submit: "Withdraw", done: "Outcome withdrawn",
+    note: "The patient has no diagnosis again, and the risk model forgets what it learned from this one.",
+    action: () => send("DELETE", path(patient, "/outcomes")),
+  });
+}
+
+export function pause(patient) {
+  ask({
+    title: "Pause paging", about: about(patient), submit: "Pause", done: "Paging paused",
+    note: "Nobody is paged for this patient until the pause ends. Alerts are still raised and shown here.",
+    fields: [minutesField("For"), REASON],
+    action: (values) => send("POST", path(patient, "/mute"), values),
+  });
+}
+
+export const resume = (patient) => act(() => send("DELETE", path(patient, "/mute")), "Pause ended");
+export const admit = (patient) => act(() => send("POST", path(patient, "/admit")), "Admitted");
+
+export function discharge(patient) {
+  ask({
+    title: "Discharge", about: about(patient), submit: "Discharge", done: "Discharged", grave: true,
+    note: "Monitoring stops, and this patient raises no more alerts. Their history is kept.",
+    action: () => send("POST", path(patient, "/discharge")),
+  });
+}
+
+const periodFields = ({ from, to }) => [timeField("from", "From", from), timeField("to", "To", to)];
+
+export const periodName = ({ from, to }) => `${moment(from, true)} to ${moment(to, true)}`;
+
+export function retract(patient, period) {
+  ask({
+    title: "Retract readings", about: about(patient), submit: "Count readings", done: null,
+    note: "For readings that were filed under the wrong patient. The period starts as the one on the charts; check it.",
+    fields: [...periodFields(period), REASON],
+    async action(values) {
+      const asking = document.querySelector("dialog");
+      const { readings, alerts } = await send("POST", path(patient, "/retractions"), values, { dry_run: true });
+      if (!readings && !alerts) throw new Error("There are no readings in this period.");
+      if (asking.open) confirmRetraction(patient, values, readings, alerts);
+    },
+  });
+}
+
+function confirmRetraction(patient, values, readings, alerts) {
+  ask({
+    title: `Retract ${count(readings, "reading")}?`, about: about(patient), submit: "Retract", done: "Readings retracted", grave: true,
+    note: `The readings from ${periodName(values)} leave the history, and ${count(alerts, "alert")} will close or change. You can undo this.`,
+    action: () => send("POST", path(patient, "/retractions"), values),
+  });
+}
+
+export function undoRetraction(patient, retraction) {
+  ask({
+    title: "Undo the retraction", about: about(patient), submit: "Undo", done: "Retraction undone",
+    note: `The readings from ${periodName(retraction)} return to the history, and their alerts stand again.`,
+    action: () => send("DELETE", path(patient, `/retractions/${retraction.id}`)),
+  });
+}
+
+export function exportReadings(patient, period) {
+  ask({
+    title: "Export CSV", about: about(patient), submit: "Download", done: "Exported", fields: periodFields(period),
+    action: (values) => download(path(patient, "/export.csv"), values, `${patient.id}.csv`),
+  });
+}

@@ -1,0 +1,100 @@
+// One patient: latest values, open alerts, history and scores.
+
+import { alertRow } from "./alert-list.js";
+import { acknowledgeAllButton, stamper } from "./answers.js";
+import { get, list } from "../api.js";
+import { h, show } from "../dom.js";
+import { historyPanel } from "./history.js";
+import { byUrgency, dataAge, empty, news2, patientTags, probability, reading, sparkline } from "../parts.js";
+import { forecastCard, limitsCard, observationsCard, recordCard, retractionsCard, riskCard } from "./patient-cards.js";
+import * as forms from "./patient-forms.js";
+import { mayAct, session } from "../session.js";
+import { SteadyList } from "../steady.js";
+import { MINUTE, ahead, bedName, listed, named } from "../words.js";
+
+export function patientView(id) {
+  const path = `patients/${id}`;
+  let state = null;
+  let assessed = { on: null };
+
+  const [head, tiles, alertsHead, rows, cards] = [h("div.identity"), h("div.tiles"), h("div.tools"), h("ul.alerts.narrow"), h("div.cards")];
+  const steady = new SteadyList(rows);
+  const stamp = stamper();
+  const history = historyPanel(id);
+  const body = h("div.columns", { hidden: true },
+    h("section.card.flush.open-alerts", { "aria-label": "Open alerts" }, alertsHead, rows),
+    history.element,
+    cards);
+  const element = h("div.patient", head, tiles, body);
+
+  async function load() {
+    const [patient, open, recent, limits, forecast, retractions] = await Promise.all([
+      get(path),
+      list("alerts", { patient: id, open: true }),
+      list("alerts", { patient: id }, 200),
+      get(`${path}/limits`),
+      get(`${path}/forecast`),
+      get(`${path}/retractions`),
+    ]);
+    // The reasons cost the service a few hundred predictions, so they are asked for only when they may have changed.
+    const on = JSON.stringify([patient.clinical, patient.scores.cad_risk, patient.cad, Math.floor(Date.now() / MINUTE)]);
+    if (on !== assessed.on) assessed = { on, risk: await get(`${path}/risk`) };
+    state = { patient, open: byUrgency(open.items), recent: recent.items, limits: limits.items, forecast, retractions: retractions.items };
+  }
+
+  function draw() {
+    if (!state) return show(head, empty("Loading…"));
+    const { patient, open, recent, limits, forecast, retractions } = state;
+    body.hidden = false;
+    show(head, identity(patient), actions(patient, limits, history));
+    show(tiles, latest(patient));
+    const alerts = stamp(steady.arrange(open));
+    show(alertsHead, h("h2", `Open alerts (${open.length})`), acknowledgeAllButton(alerts));
+    show(rows, alerts.map((alert) => alertRow(alert, { withPatient: false })), !alerts.length && h("li.empty", "No open alerts."));
+    show(cards,
+      forecastCard(forecast), riskCard(assessed.risk, patient), observationsCard(patient), recordCard(patient), limitsCard(limits),
+      retractionsCard(retractions, patient));
+    history.update({ patient, limits, alerts: recent, retractions });
+  }
+
+  return { element, load, draw, close: history.close };
+}
+
+function identity(patient) {
+  return h("div.who",
+    h("div.line", h("h1", patient.name || patient.id), patientTags(patient)),
+    h("p.quiet",
+      listed(
+        bedName(patient.bed), patient.name && patient.id, patient.record_number && `Record ${patient.record_number}`, patient.phone,
+        patient.team ? `Team ${patient.team}` : "No team", `${named(patient.profile)} profile`,
+        patient.news2_scale === 2 && "NEWS2 scale 2",
+      )));
+}
+
+function actions(patient, limits, history) {
+  const button = (text, open, more = () => {}) => h("button", { onclick: () => open(patient, more()) }, text);
+  return h("div.actions",
+    mayAct() && [
+      button("Details", forms.editDetails),
+      button("Clinical record", forms.editRecord),
+      button("Limits", forms.editLimits, () => limits),
+      button("Outcome", forms.recordOutcome),
+      patient.cad !== null && button("Withdraw outcome", forms.withdrawOutcome),
+      ahead(patient.paused_until) ? button("End pause", forms.resume) : button("Pause", forms.pause),
+      button("Retract", forms.retract, history.period),
+      patient.discharged_ts ? button("Admit", forms.admit) : button("Discharge", forms.discharge),
+    ],
+    button("Export CSV", forms.exportReadings, history.period));
+}
+
+function latest(patient) {
+  const tile = (label, unit, ...content) => h("div.tile", h("span.label", label, unit && h("small", ` ${unit}`)), h("div", content));
+  const vital = (name, label = named(name)) =>
+    tile(label, session.vitals[name].unit, reading(patient, name), patient.trend?.[name] && sparkline(patient, name));
+  return [
+    vital("hr"), vital("spo2"), vital("resp"), vital("sbp", "Pressure"), vital("temp", "Temp"),
+    tile("NEWS2", null, news2(patient)),
+    tile("Forecast", "4 h", probability(patient, "forecast")),
+    tile("Last reading", null, dataAge(patient)),
+  ];
+}

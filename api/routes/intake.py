@@ -1,0 +1,95 @@
+"""Readings over HTTP, for a sender that has no MQTT."""
+
+from typing import Annotated, NamedTuple
+
+from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
+
+from pulseward.alerts.alert import SYSTEM
+from pulseward.api.access import PatientId, Token, find_patient, signed_in
+from pulseward.api.context import Ctx
+from pulseward.api.readings_schema import SCHEMAS
+from pulseward.api.routes.corrections import correct
+from pulseward.core import clock
+from pulseward.core.errors import Conflict, UserError
+from pulseward.core.roles import Role
+from pulseward.ingest.decoding import Decoder
+from pulseward.ingest.explanation import faults_of
+from pulseward.ingest.source import Message
+from pulseward.store.records import command_queue, devices, patients
+
+router = APIRouter(tags=["readings"])
+
+_BODY = {"required": True, "content": {name: {"schema": schema} for name, schema in SCHEMAS.items()}}
+
+
+class Fault(BaseModel):
+    reason: str
+    detail: str
+
+
+class Receipt(BaseModel):
+    readings: int = Field(description="How many were accepted, counting any that were stored before.")
+    corrected: int = Field(description="How many stored values were replaced or retracted.")
+    clinical: list[str] = Field(description="The fields of the clinical record that were set.")
+    ignored: list[str] = Field(description="Keys that are no vital; 20 at most.")
+    refused: list[Fault]
+
+
+class _Sending(NamedTuple):
+    patient: str
+    clinician: str | None
+    """None for a device."""
+
+
+async def _sending(request: Request, context: Ctx, token: Token, patient: PatientId) -> _Sending:
+    """A device's login is known to this route alone, which is what keeps it from every other."""
+    request.state.patient = patient
+    if worn_by := await context.read(lambda connection: devices.patient_of(connection, token)):
+        request.state.user = f"device:{worn_by}"
+        if worn_by != patient:
+            raise HTTPException(403, "a device may send readings for its own patient only")
+        return _Sending(patient, None)
+    user = await signed_in(request, context, token)
+    if user.role not in (Role.PHYSICIAN, Role.ADMIN):
+        raise HTTPException(403, f"this needs the role physician or admin, and yours is {user.role}")
+    if await context.read(lambda connection: patients.exists(connection, patient)):
+        await find_patient(context, user, patient)
+    return _Sending(patient, user.name)
+
+
+@router.post("/patients/{id}/readings", openapi_extra={"requestBody": _BODY})
+async def post_readings(request: Request, context: Ctx, sending: Annotated[_Sending, Depends(_sending)]) -> Receipt:
+    """Takes whatever the topic `patients/<id>/vitals` takes, and answers once it is committed.
+
+    An unknown patient is enrolled. If nothing is usable, the answer is 422 with the reasons. From a physician or an
+    admin, an Observation that is `amended` or `entered-in-error` replaces or retracts the stored value.
+    """
+    if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() not in SCHEMAS:
+        raise HTTPException(415, f"send the body with a `Content-Type` of {' or '.join(SCHEMAS)}")
+    patient, clinician = sending
+    message = Message(f"patients/{patient}/vitals", await request.body(), may_correct=clinician is not None)
+    decoded = await run_in_threadpool(Decoder().decode, [message], clock.now())
+    refused = [Fault(reason=each.reason, detail=each.detail) for each in faults_of(decoded)]
+    has_news, corrected = bool(len(decoded.readings) or decoded.updates), 0
+    try:
+        # First, so that an alert goes from the wrong value to the right one in a single step.
+        if clinician and decoded.corrections:
+            corrected = await correct(context, patient, decoded.corrections, clinician)
+    finally:
+        # Whatever became of that, readings must be examined and refusals listed. Refusals alone enrol nobody.
+        if has_news or refused:
+            addressee = patient if has_news else SYSTEM
+            await context.command(command_queue.Deliver(addressee, message.topic, message.payload, message.may_correct))
+    if not has_news and not decoded.corrections:
+        raise UserError("; ".join(f"{fault.reason}: {fault.detail}" for fault in refused))
+    if has_news and not await context.read(lambda connection: patients.exists(connection, patient)):
+        raise Conflict("the service has as many patients as it may, so nothing was stored; enrol this one first")
+    return Receipt(
+        readings=len(decoded.readings),
+        corrected=corrected,
+        clinical=[field for update in decoded.updates for field in update.fields],
+        ignored=[key[:100].encode(errors="backslashreplace").decode() for key in list(decoded.ignored)[:20]],
+        refused=refused,
+    )

@@ -1,0 +1,1 @@
+"""A batch and commands in, a result out, with no I/O."""

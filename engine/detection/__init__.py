@@ -1,0 +1,1 @@
+"""Puts readings in order, and before the rules."""

@@ -1,0 +1,1 @@
+"""Takes readings out of a patient's state, and puts them back."""

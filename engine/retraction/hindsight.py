@@ -1,0 +1,86 @@
+"""Goes over one patient's past again, on a state of its own: nobody is told, and no model is taught."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pulseward.alerts.retelling import Retelling
+from pulseward.alerts.setups import Setups
+from pulseward.core.columns import Floats, Ints
+from pulseward.core.states import States
+from pulseward.core.vitals import COLUMN
+from pulseward.engine.detection.examiner import Examiner
+from pulseward.engine.detection.recent import Ordered
+from pulseward.engine.retraction.excerpt import Excerpt
+from pulseward.models.exercise import Exercise
+from pulseward.models.forecast.forecaster import Forecaster
+from pulseward.models.imputation.imputer import Imputer
+from pulseward.models.latest import Latest
+from pulseward.models.news2 import news2_signals
+from pulseward.models.resting_pressure import RestingPressure
+
+_AT_ONCE = 8192
+
+
+class Moment(NamedTuple):
+    tick: int
+    now: int
+
+
+class Rescored(NamedTuple):
+    """The patient is in slot 0 of `states`. The arrays are row for row with their past."""
+
+    states: States
+    latest: Latest
+    ts: Ints
+    values: Floats
+    news2: Floats
+
+
+def rescore(past: Excerpt, slot: int, setups: Setups, serving: Forecaster, at: Moment) -> Rescored:
+    """The models' tables as these readings alone would have left them. `slot` is the patient's in `setups`."""
+    states, past, news2 = _of_one(), past.measured(), [np.empty(0)]
+    latest, imputer, exercise = Latest(states), Imputer(states), Exercise(states)
+    forecaster, pressure = Forecaster(states, serving.model), RestingPressure(states)
+    for slots, tick, ts, values, _, _, _, in_step, _ in _in_parts(past, at):
+        placed = latest.place(slots, ts, values, (tick, in_step))
+        imputer.impute(slots, ts, placed.fresh, placed.spacing, placed.current)
+        exercising = exercise.advance(slots, ts, placed.fresh, setups.at_home(slots + slot)).excused
+        news2.append(news2_signals(placed.fresh, placed.carried, setups.on_scale_2(slots + slot))[:, 0])
+        forecaster.recall(slots, ts, placed, exercising, serving.learned)
+        pressure.advance(slots, ts, placed.fresh[:, COLUMN["sbp"]].copy(), exercising)
+    return Rescored(states, latest, past.ts, past.values, np.concatenate(news2))
+
+
+def reexamine(past: Excerpt, patient: str, slot: int, setups: Setups, at: Moment) -> tuple[States, Retelling]:
+    """The rules' tables as these readings alone would leave them, with the patient in slot 0; and their findings."""
+    states, findings = _of_one(patient), []
+    examiner = Examiner(states, setups)
+    for readings in _in_parts(past, at):
+        evidence, _ = examiner.evidence(readings, readings.slots + slot)
+        for rule in examiner.rules:
+            findings += rule.detect(evidence, at.tick if readings.ts[-1] == past.ts[-1] else 0)
+    holding = {
+        condition.name: rule.last_sign(0, index)
+        for rule in examiner.rules
+        for index, condition in enumerate(rule.conditions)
+        if rule.holds(0, index)
+    }
+    return states, Retelling(findings, holding)
+
+
+def _of_one(patient: str = "patient") -> States:
+    states = States()
+    states.slot(patient)
+    return states
+
+
+def _in_parts(past: Excerpt, at: Moment) -> Iterator[Ordered]:
+    """As if each had arrived when it was measured."""
+    for start in range(0, len(past), _AT_ONCE):
+        ts, sent = past.ts[start : start + _AT_ONCE], past.values[start : start + _AT_ONCE]
+        slots, device, lag = np.zeros((3, len(ts)), np.int64)
+        tick, gaps = np.clip(ts - at.now + at.tick, 1, at.tick), np.isinf(sent)
+        values = np.where(gaps, np.nan, sent)
+        yield Ordered(slots, tick, ts, values, gaps, device, lag, np.zeros(len(ts), bool), np.zeros(len(ts)))

@@ -1,0 +1,1 @@
+"""Users' tables and recordings, as they save them."""

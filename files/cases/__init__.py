@@ -1,0 +1,1 @@
+"""Tables of patients, one to a row, to train on or to predict for."""

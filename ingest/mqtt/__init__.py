@@ -1,0 +1,1 @@
+"""A single service's broker: Mosquitto, or any other that speaks MQTT."""

@@ -1,0 +1,157 @@
+"""A cluster's worker for one shard: it stands by until RabbitMQ makes it the active consumer, then runs the engine."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from threading import Event
+
+import msgspec
+from sqlalchemy import Connection
+
+from pulseward.core.errors import Unavailable
+from pulseward.core.readings import is_patient_id
+from pulseward.engine import commands
+from pulseward.engine.batch import Batch, Update
+from pulseward.engine.engine import Result
+from pulseward.ingest.amqp.shard_queue import ShardQueue
+from pulseward.ingest.decoding import Decoded
+from pulseward.ingest.source import Message
+from pulseward.models.cad.site import Site
+from pulseward.service.commit_loop import Service, Shared
+from pulseward.service.database_retry import Stopped
+from pulseward.service.health.outages import Cause, Causes
+from pulseward.service.recovery import warm_up
+from pulseward.service.senders.series_sender import SeriesSender
+from pulseward.service.worker import run_with_sender, troubles_of
+from pulseward.store.log import Superseded
+from pulseward.store.records import command_queue, key_values, patients
+from pulseward.store.series.interface import Series
+
+log = logging.getLogger(__name__)
+
+_SHARE_EVERY = 1.0
+
+
+class ShardService(Service):
+    """The same loop, with what one engine cannot know of the others passed through SQL."""
+
+    def __init__(self, shared: Shared, queue: ShardQueue, shard: int, stop: Event) -> None:
+        super().__init__(shared, queue, shard, stop)
+        self._queue, self._outcomes_seen, self._next_share = queue, -1, 0.0
+        self._knocked: set[str] = set()
+        self._knocks: list[str] = []
+        self._known = len(self._engine.states)
+
+    def _own(self, messages: list[Message]) -> list[Message]:
+        """A restarted broker may spread the topics anew. Patients stay with their state, and their messages follow."""
+        states, knocks = self._engine.states, self._queue.knocks
+        whose = [message.topic.removeprefix("patients/").partition("/")[0] for message in messages]
+        strangers = {patient for patient in (*whose, *knocks) if patient not in states and is_patient_id(patient)}
+        homes = self._read(lambda c: patients.elsewhere(c, self.log.shard, strangers)) if strangers else {}
+        self._knocks, self._known = (
+            [patient for patient in knocks if patient in strangers and patient not in homes],
+            len(states),
+        )
+        by_shard: dict[int, list[Message]] = defaultdict(list)
+        for patient, message in zip(whose, messages, strict=True):
+            by_shard[homes.get(patient, self.log.shard)].append(message)
+        own = by_shard.pop(self.log.shard, [])
+        if by_shard:
+            self.retry.until_done(lambda: self._forward(by_shard))
+            self._shared.metrics.forwarded.inc(len(messages) - len(own))
+        return own
+
+    def _forward(self, by_shard: Mapping[int, list[Message]]) -> None:
+        with self._database.writing() as connection:
+            for shard, messages in by_shard.items():
+                command_queue.submit(connection, command_queue.Forward(shard, messages))
+
+    def _batch(self, now: int, tick: int, decoded: Decoded, orders: Sequence[commands.Command]) -> Batch:
+        enrolments = [Update(patient, {}) for patient in self._knocks]
+        return Batch.at(now, tick, decoded.readings, enrolments, orders)
+
+    def _save_besides(self, connection: Connection, decoded: Decoded, result: Result) -> None:
+        if patients.elsewhere(connection, self.log.shard, self._engine.states.ids[self._known :]):
+            raise Superseded("another shard enrolled one of its patients first")
+        # The hash covers the whole topic, so a patient's record mostly comes to another shard than their vitals.
+        for update in decoded.updates:
+            command_queue.submit(connection, commands.UpdateRecord(*update))
+        if "site" in result.learned and _site(connection).is_ahead_of(self._engine.work_ups.site):
+            result.learned.pop("site")
+        super()._save_besides(connection, decoded, result)
+
+    def _poll(self, connection: Connection) -> dict[int, command_queue.Queued]:
+        self.log.check(connection)
+        if time.monotonic() >= self._next_share:
+            self._next_share = time.monotonic() + _SHARE_EVERY
+            self._knocked.clear()
+            self._share_learning(connection)
+        for patient in command_queue.homeless(connection) - self._knocked if self.log.shard == 0 else ():
+            self._knocked.add(patient)
+            self._queue.knock(patient)
+        return command_queue.waiting(connection, self.log.shard)
+
+    def _share_learning(self, connection: Connection) -> None:
+        if (count := key_values.count(connection, "outcomes")) != self._outcomes_seen:
+            self._engine.work_ups.take_outcomes(patients.all_outcomes(connection))
+            self._outcomes_seen = count
+        self._engine.work_ups.take_site(_site(connection))
+
+
+class ShardWorker:
+    def __init__(self, shared: Shared, series: Series, queue: ShardQueue, shard: int) -> None:
+        self._shared, self._series, self._queue, self._shard = shared, series, queue, shard
+        self._parts: tuple[Service, SeriesSender] | None = None
+        self._problem: str | None = None
+
+    def run(self, stop: Event) -> None:
+        warm_up()
+        with closing(self._queue), suppress(Stopped):
+            while not stop.is_set():
+                if self._queue.wait_until_active(0.5) and not stop.is_set():
+                    self._serve(stop)
+
+    def causes(self) -> Causes:
+        parts = self._parts
+        return parts[0].causes() if parts else {Cause.BROKER: self._queue.problem, Cause.STALLED: self._problem}
+
+    def can_alert(self) -> bool:
+        """Shard 0 may be served elsewhere, which only the shards' statuses tell."""
+        return True
+
+    def troubles(self) -> list[str | None]:
+        parts = self._parts
+        return troubles_of(*parts) if parts else []
+
+    def _serve(self, stop: Event) -> None:
+        serving = self._shared.metrics.serving.labels(self._shard)
+        try:
+            # Loading a large shard may take longer than the broker waits for a heartbeat.
+            with ThreadPoolExecutor(1) as loader:
+                loading = loader.submit(ShardService, self._shared, self._queue, self._shard, stop)
+                while not loading.done():
+                    self._queue.pump(0.02)
+            service, self._problem = loading.result(), None
+            self._parts = service, SeriesSender(self._shared.database, service.log, self._series)
+            log.info("Took over shard %d.", self._shard)
+            serving.set(1)
+            run_with_sender(*self._parts)
+        except Superseded as reason:
+            log.info("Let go of shard %d: %s.", self._shard, reason)
+            self._queue.close()
+        except Unavailable as error:
+            self._problem = str(error)
+            self._queue.close()
+            stop.wait(1)
+            # Another worker may take the shard now. If none does, its status grows old.
+            self._problem = None
+        finally:
+            self._parts = None
+            serving.set(0)
+
+
+def _site(connection: Connection) -> Site:
+    return msgspec.convert(key_values.get(connection, "learned.site", {"model": ""}), Site)

@@ -1,0 +1,1 @@
+"""Notices when Pulseward cannot watch its patients, and tells someone."""

@@ -1,0 +1,42 @@
+"""Applies the site's retention, at the start and then every hour."""
+
+import logging
+from threading import Event
+
+from pulseward.core import clock
+from pulseward.core.errors import UserError
+from pulseward.core.settings import Settings
+from pulseward.store import retention
+from pulseward.store.database import Database
+from pulseward.store.series.interface import Series
+
+log = logging.getLogger(__name__)
+
+
+class Housekeeping:
+    def __init__(self, database: Database, series: Series, settings: Settings) -> None:
+        self._database, self._series, self._settings = database, series, settings
+
+    def run(self, stop: Event) -> None:
+        while not stop.is_set():
+            try:
+                self._trim(stop)
+            except UserError as error:
+                log.warning("Old data was not deleted: %s.", error)
+            stop.wait(clock.HOUR / clock.SECOND)
+
+    def _trim(self, stop: Event) -> None:
+        settings, now = self._settings, clock.now()
+        for trim, days in (
+            (retention.trim_history, settings.keep_events_days),
+            (retention.trim_alerts, settings.keep_alerts_days),
+            (retention.trim_audit, settings.keep_audit_days),
+            (retention.trim_retractions, settings.keep_series_days),
+        ):
+            while days and not stop.wait(0.02):
+                with self._database.writing() as connection:
+                    if not trim(connection, now - round(days * clock.DAY)):
+                        break
+        if settings.keep_series_days:
+            self._series.check_deletion()
+            self._series.expire(now - round(settings.keep_series_days * clock.DAY))

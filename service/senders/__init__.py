@@ -1,0 +1,1 @@
+"""Take what a commit has stored on to the series store and the pagers."""

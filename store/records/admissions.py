@@ -1,0 +1,51 @@
+"""Who each patient is and how they are to be monitored, as people have set it; and the site's policy."""
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from pulseward.alerts.monitoring import Monitoring, Policy
+from pulseward.store.database import as_struct, upsert
+from pulseward.store.records import key_values
+from pulseward.store.tables import admissions, patients
+
+
+class Admission(msgspec.Struct, frozen=True):
+    patient: str
+    name: str | None = None
+    record_number: str | None = None
+    bed: str | None = None
+    phone: str | None = None
+    team: str | None = None
+    monitoring: Monitoring = msgspec.field(default_factory=Monitoring)
+
+
+def get(connection: Connection, patient: str) -> Admission:
+    """Within a transaction, nobody else changes it until that ends."""
+    row = connection.execute(select(admissions).where(admissions.c.patient == patient).with_for_update()).first()
+    return as_struct(row, Admission) if row else Admission(patient)
+
+
+def save(connection: Connection, admission: Admission) -> None:
+    words = (admission.name, admission.record_number, admission.bed, admission.phone, admission.team)
+    derived = {
+        "discharged": admission.monitoring.discharged_ts is not None,
+        "search": "\n".join(filter(None, words)).casefold(),
+    }
+    upsert(connection, admissions, [msgspec.structs.asdict(admission) | derived])
+
+
+def all_monitoring(connection: Connection, shard: int) -> dict[str, Monitoring]:
+    rows = connection.execute(
+        select(admissions.c.patient, admissions.c.monitoring)
+        .join(patients, patients.c.id == admissions.c.patient)
+        .where(patients.c.shard == shard)
+    )
+    return {patient: msgspec.convert(monitoring, Monitoring) for patient, monitoring in rows}
+
+
+def policy(connection: Connection) -> Policy:
+    return msgspec.convert(key_values.get(connection, "policy", {}), Policy)
+
+
+def save_policy(connection: Connection, new: Policy) -> None:
+    key_values.put(connection, "policy", new)

@@ -1,0 +1,1 @@
+"""Measurements, estimates and scores over time, in InfluxDB or SQLite."""
