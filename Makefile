@@ -2,7 +2,10 @@
 PYTHON ?= python3
 UV := .tools/uv/bin/uv
 
-.PHONY: demo stack test promises faults cluster bench lint install
+SOURCE := core files models alerts engine store ingest service api simulator cli
+RULE_TESTS := tests/alerts tests/engine
+
+.PHONY: demo stack test promises uncompiled faults cluster bench lint install
 
 demo: install
 	@exec .venv/bin/pulseward demo $(ARGS)
@@ -16,6 +19,10 @@ test: install
 
 promises: install
 	OMP_NUM_THREADS=1 PULSEWARD_TEST_TIMELINES=100000 .venv/bin/pytest -q -n logical --dist load tests/promises $(ARGS)
+
+# Fails if any branch of a rule is never taken.
+uncompiled: install
+	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n logical -p uncompiled_rules --cov $(RULE_TESTS) $(ARGS)
 
 faults: install
 	PULSEWARD_TEST_LONG=1 .venv/bin/pytest -q tests/faults/test_crashes.py tests/faults/test_outages.py tests/service/health/test_watchdog.py $(ARGS)
@@ -32,6 +39,7 @@ lint: install
 	.venv/bin/mypy
 	.venv/bin/mypy deploy benchmarks
 	.venv/bin/lint-imports
+	.venv/bin/deptry $(SOURCE) deploy
 
 install: $(UV)
 	@$(UV) sync --locked --all-extras --python $(PYTHON)

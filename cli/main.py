@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -42,8 +43,20 @@ app.add_typer(users.app, name="user")
 app.add_typer(devices.app, name="device")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        print("pulseward", metadata.version("pulseward"))
+        raise typer.Exit
+
+
 @app.callback()
-def print_any_name() -> None:
+def before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
     # A letter that the console's code page lacks is shown as an escape, as Python does on standard error.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

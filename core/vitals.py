@@ -292,9 +292,6 @@ HORIZON = 4 * HOUR
 """How far the forecast of instability looks ahead."""
 
 ESTIMATES = tuple(f"{vital.name}_{part}" for vital in CONTINUOUS for part in ("est", "lo", "hi"))
-SCORES = ("news2", "forecast", "cad_risk")
-EXERCISE = "exercise"
-"""Stored beside the scores: 1 while exercise is inferred from the pulse."""
 NEWS2_PARTS = ("resp", "spo2", "oxygen", "sbp", "hr", "acvpu", "temp")
 NEWS2_SIGNALS = ("news2", "news2_part", "news2_last", "news2_part_last", "news2_points")
 """NEWS2 and its highest part from valid values; both again from the last values, expired or not; and the points of

@@ -17,7 +17,9 @@ from pulseward.core.readings import Readings
 from pulseward.core.vitals import COLUMN, CONTINUOUS, ESTIMATES, VITALS, Vital
 from pulseward.engine.batch import Batch
 from pulseward.engine.engine import Engine, Setup
+from pulseward.engine.scores.registry import EXERCISE, FIELDS
 
+_SCORED = [name for name in FIELDS if name not in ("cad_risk", EXERCISE)]
 _BATCH = 10_000
 _LAST_WAIT = 90 * SECOND
 _ALERT_COLUMNS = ("patient", "kind", "priority", "raised_ts", "cleared_ts", "reason")
@@ -32,7 +34,7 @@ def backtest(readings: Readings, setup: Setup, out: Path, advance: Callable[[int
     vitals = [vital for vital in VITALS if vital in CONTINUOUS or sent[COLUMN[vital.name]]]
     out.mkdir(parents=True, exist_ok=True)
     with (out / "readings.csv").open("wb") as file:
-        header = ["patient", "ts", *(vital.name for vital in vitals), *ESTIMATES, "news2", "forecast"]
+        header = ["patient", "ts", *(vital.name for vital in vitals), *ESTIMATES, *_SCORED]
         file.write(",".join(header).encode() + b"\n")
         start = 0
         while start < len(readings):
@@ -42,7 +44,8 @@ def backtest(readings: Readings, setup: Setup, out: Path, advance: Callable[[int
             result = engine.step(Batch.recorded(part, part.ts))
             history.save(result.events)
             pages.update(event.alert.id for event in result.events if event.notify)
-            scores = np.column_stack([result.observed.news2, result.observed.forecasts.risk])
+            scored = result.observed.scores | {"forecast": result.observed.forecasts.risk}
+            scores = np.column_stack([scored[name] for name in _SCORED])
             file.write(_rows(part, vitals, result.observed.estimates, scores))
             advance(end - start)
             start = end

@@ -10,7 +10,7 @@ import numpy as np
 from pulseward.core.clinical import Fields
 from pulseward.core.columns import Ints
 from pulseward.core.packing import Sparse
-from pulseward.core.readings import Readings
+from pulseward.core.readings import Readings, Segment
 from pulseward.core.vitals import VITALS
 from pulseward.engine.commands import Command
 
@@ -22,6 +22,11 @@ class Update(NamedTuple):
     fields: Fields
     retained: bool = False
     """The broker repeats a retained message at every connection, so it must not undo what was sent since."""
+
+
+class Moment(NamedTuple):
+    tick: int
+    now: int
 
 
 @dataclass(frozen=True)
@@ -36,13 +41,26 @@ class Batch:
     """The tick that ends the batch: every timer up to this tick runs."""
     updates: Sequence[Update] = ()
     commands: Sequence[Command] = ()
+    segments: Sequence[Segment] = ()
+    """They are logged and replayed with the rest. No format or stage has a use for them yet."""
+
+    @property
+    def end(self) -> Moment:
+        return Moment(self.last_tick, self.now)
 
     @classmethod
     def at(
-        cls, now: int, tick: int, readings: Readings, updates: Sequence[Update] = (), commands: Sequence[Command] = ()
+        cls,
+        now: int,
+        tick: int,
+        readings: Readings,
+        updates: Sequence[Update] = (),
+        commands: Sequence[Command] = (),
+        segments: Sequence[Segment] = (),
     ) -> Self:
         """What arrived at one moment."""
-        return cls(readings, np.full(len(readings), now), np.full(len(readings), tick), now, tick, updates, commands)
+        arrival, ticks = np.full(len(readings), now), np.full(len(readings), tick)
+        return cls(readings, arrival, ticks, now, tick, updates, commands, segments)
 
     @classmethod
     def recorded(cls, readings: Readings, arrival: Ints) -> Self:
@@ -66,6 +84,7 @@ class Batch:
                 list(self.updates),
                 list(self.commands),
                 b"" if readings.clockless is None else readings.clockless.tobytes(),
+                [(*each[:3], each.samples.astype("<f4").tobytes()) for each in self.segments],
             )
         )
 
@@ -85,6 +104,7 @@ class Batch:
             Readings(entry.patients, who, ts, values, gaps, devices, clockless=clockless),
             entry.updates,
             entry.commands,
+            [Segment(*each[:3], np.frombuffer(each[3], "<f4")) for each in entry.segments],
         )
 
 
@@ -100,3 +120,4 @@ class _Packed(msgspec.Struct):
     updates: list[Update]
     commands: list[Command]
     clockless: bytes = b""
+    segments: list[tuple[str, int, float, bytes]] = []

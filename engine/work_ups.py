@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from pulseward.core.clinical import Fields
 from pulseward.core.clock import HOUR, parse_ts
-from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.states import States
+from pulseward.core.vitals import COLUMN
 from pulseward.engine.records import Outcome, Withdrawn, WorkUp
+from pulseward.engine.stages.placing import Placement
 from pulseward.models.cad.model import RiskModel, as_table
 from pulseward.models.cad.site import TEMPERAMENT, Site, records_to_learn_from
 from pulseward.models.online import Learned, OnlineModel
@@ -49,9 +50,10 @@ class WorkUps:
         if model is not self._batch_model:
             self._start(model, None)
 
-    def resting_pressures(self, slots: Ints, ts: Ints, sbp: Floats, exercising: Flags) -> list[tuple[int, int, float]]:
+    def resting_pressures(self, placement: Placement) -> list[tuple[int, int, float]]:
         """(slot, ts, mmHg) wherever a resting pressure has moved."""
-        moved = self._pressure.advance(slots, ts, sbp, exercising)
+        slots, ts, sbp = placement.slots, placement.batch.readings.ts, placement.placed.fresh[:, COLUMN["sbp"]].copy()
+        moved = self._pressure.advance(slots, ts, sbp, placement.exertion.excused)
         rows = np.flatnonzero(~np.isnan(moved))
         return list(zip(slots[rows].tolist(), ts[rows].tolist(), moved[rows].tolist(), strict=True))
 

@@ -155,7 +155,7 @@ class Service:
         )
         rows = self._ward_rows.take_due()
         # A timer that ran is logged too, or it would run again after a crash.
-        inputs = batch.readings, batch.updates, decoded.updates, batch.commands
+        inputs = batch.readings, batch.updates, decoded.updates, batch.commands, batch.segments
         logged = any((*inputs, result.observed.findings, result.work_ups, result.events))
         if not (logged or rows or decoded.refusals or command_ids or result.learned):
             return
@@ -186,7 +186,7 @@ class Service:
                 retractions.save(connection, result.retractions, undone)
                 for patient in (each.patient for each in revising if isinstance(each, commands.Erase)):
                     erasure.erase(connection, patient)
-                    erasure.note_erasure(connection, patient, max(batch.now, result.observed.newest[patient]))
+                    erasure.note_erasure(connection, patient, max(batch.now, result.observed.obeyed.newest[patient]))
                 return log_id
 
         self._log_id = self.retry.until_done(transaction)

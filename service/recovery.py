@@ -79,7 +79,7 @@ def recover(
         listed, unfinished = patients.all_ids(connection, entries.shard), erasure.unfinished(connection)
         # In format 1 a patient could change shard, and left their state behind.
         for patient in patients.elsewhere(connection, entries.shard, set(engine.states.ids) - listed):
-            engine.drop_state(patient)
+            engine.detector.erase(patient)
     if unfinished:
         log_id = _finish_erasures(database, entries, engine, unfinished, tick)
     ward_rows.take_as_listed(listed)

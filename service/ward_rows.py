@@ -31,8 +31,10 @@ class WardRows:
     def advance(self, observed: Observed) -> None:
         self._table.rows["changed"][observed.slots] = True
         placed = observed.placed
-        _advance(self._shown.rows, observed.slots, placed.now // TREND_STEP, placed.fresh, observed.news2.copy())
-        for slot, _, _, (_, _, ts, values, news2), _ in observed.revisions.values():
+        _advance(
+            self._shown.rows, observed.slots, placed.now // TREND_STEP, placed.fresh, observed.scores["news2"].copy()
+        )
+        for slot, _, _, (_, _, ts, values, news2), _ in observed.obeyed.revisions.values():
             # Unless a later command of the batch has erased the patient.
             if self._engine.states.ids[slot]:
                 self._shown.rows[slot] = 0

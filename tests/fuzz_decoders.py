@@ -30,8 +30,8 @@ def places(document):
         yield from places(document[key])
 
 
-def mutant(chance):
-    document = json.loads(json.dumps(chance.choice(SEEDS)))
+def mutant(chance, seeds=SEEDS):
+    document = json.loads(json.dumps(chance.choice(seeds)))
     for _ in range(chance.randint(1, 3)):
         if found := list(places(document)):
             (parent, key), (donor, part) = chance.choices(found, k=2)

@@ -1,6 +1,6 @@
 """Takes a batch to all the rules, and gives what they find."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from pulseward.alerts.alert import Alert, Finding
 from pulseward.alerts.evidence import Evidence
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.rules.devices import Devices
-from pulseward.alerts.rules.early_warning import EarlyWarning, Outlook
+from pulseward.alerts.rules.early_warning import EarlyWarning
 from pulseward.alerts.rules.rule import Rule
 from pulseward.alerts.rules.silence import Silence
 from pulseward.alerts.setups import Setups
@@ -20,6 +20,8 @@ from pulseward.core.states import States
 from pulseward.engine.detection.examiner import Examiner
 from pulseward.engine.detection.recent import MOST_AT_ONCE, Incoming, Recent
 from pulseward.engine.detection.review import Review, Stretch
+from pulseward.engine.detection.showing import arrivals_of, incoming_of, outlook_of
+from pulseward.engine.stages.scoring import Scored
 
 
 class Detector:
@@ -32,20 +34,19 @@ class Detector:
         self._pointed_out: dict[str, int] = {}
         """The day of a discharged patient's last notice. Each repeat would be looked up among the stored alerts."""
 
-    def detect(
-        self, incoming: Incoming, outlook: Outlook, devices: Mapping[int, str], now: int, tick: int
-    ) -> list[Finding]:
-        """What the readings show, and every timer up to `watch`."""
+    def detect(self, scored: Scored) -> list[Finding]:
+        """What the readings show, and every timer up to the batch's end."""
+        incoming, arrivals, (tick, now) = incoming_of(scored), arrivals_of(scored), scored.batch.end
         findings: list[Finding] = []
         count = len(incoming.slots)
         for start in range(0, max(count, 1), MOST_AT_ONCE):
             end = start + MOST_AT_ONCE
             after = (now, tick) if end >= count else (int(incoming.arrival[end - 1]), int(incoming.tick[end - 1]))
             findings += self._examine(rows_of(incoming, slice(start, end)), *after)
-        self._devices.names = devices
-        findings += self.silence.detect(outlook.arrivals, tick)
-        findings += self._devices.detect(outlook.arrivals, tick)
-        findings += self.warning.detect(outlook, tick)
+        self._devices.names = scored.batch.readings.device_names
+        findings += self.silence.detect(arrivals, tick)
+        findings += self._devices.detect(arrivals, tick)
+        findings += self.warning.detect(outlook_of(scored, arrivals), tick)
         monitored = [finding for finding in findings if self.setups.discharged_ts(finding.patient) is None]
         return [*monitored, *self._point_out_discharged(incoming)]
 
@@ -66,9 +67,11 @@ class Detector:
         self.silence.expect(self._states.slots(patients), tick, now)
 
     def erase(self, patient: str) -> None:
+        """Their rows of every stage's tables go too."""
         self.recent.forget(self._states.slot(patient), EARLIEST, LATEST)
         self.setups.monitoring.pop(patient, None)
         self._pointed_out.pop(patient, None)
+        self._states.remove(patient)
 
     def resume(self, active: Iterable[Alert], slot: int | None = None) -> None:
         """The stored alerts decide which conditions hold, even if the limits or the readings have since changed."""

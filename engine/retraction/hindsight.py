@@ -5,27 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pulseward.alerts.clocks import Timed
 from pulseward.alerts.retelling import Retelling
 from pulseward.alerts.setups import Setups
 from pulseward.core.columns import Floats, Ints
+from pulseward.core.readings import Readings
 from pulseward.core.states import States
 from pulseward.core.vitals import COLUMN
+from pulseward.engine.batch import Batch, Moment
 from pulseward.engine.detection.examiner import Examiner
 from pulseward.engine.detection.recent import Ordered
 from pulseward.engine.retraction.excerpt import Excerpt
-from pulseward.models.exercise import Exercise
+from pulseward.engine.stages.imputing import Imputing
+from pulseward.engine.stages.placing import Placing
+from pulseward.engine.stages.receiving import Received
+from pulseward.engine.stages.scoring import Scoring
 from pulseward.models.forecast.forecaster import Forecaster
-from pulseward.models.imputation.imputer import Imputer
 from pulseward.models.latest import Latest
-from pulseward.models.news2 import news2_signals
 from pulseward.models.resting_pressure import RestingPressure
 
 _AT_ONCE = 8192
-
-
-class Moment(NamedTuple):
-    tick: int
-    now: int
 
 
 class Rescored(NamedTuple):
@@ -41,16 +40,19 @@ class Rescored(NamedTuple):
 def rescore(past: Excerpt, slot: int, setups: Setups, serving: Forecaster, at: Moment) -> Rescored:
     """The models' tables as these readings alone would have left them. `slot` is the patient's in `setups`."""
     states, past, news2 = _of_one(), past.measured(), [np.empty(0)]
-    latest, imputer, exercise = Latest(states), Imputer(states), Exercise(states)
-    forecaster, pressure = Forecaster(states, serving.model), RestingPressure(states)
-    for slots, tick, ts, values, _, _, _, in_step, _ in _in_parts(past, at):
-        placed = latest.place(slots, ts, values, (tick, in_step))
-        imputer.impute(slots, ts, placed.fresh, placed.spacing, placed.current)
-        exercising = exercise.advance(slots, ts, placed.fresh, setups.at_home(slots + slot)).excused
-        news2.append(news2_signals(placed.fresh, placed.carried, setups.on_scale_2(slots + slot))[:, 0])
-        forecaster.recall(slots, ts, placed, exercising, serving.learned)
-        pressure.advance(slots, ts, placed.fresh[:, COLUMN["sbp"]].copy(), exercising)
-    return Rescored(states, latest, past.ts, past.values, np.concatenate(news2))
+    place, impute, score, pressure = (
+        Placing(states),
+        Imputing(states),
+        Scoring(states, serving.model),
+        RestingPressure(states),
+    )
+    for readings in _in_parts(past, at):
+        placement = place(_as_received(readings, slot, setups, at))
+        impute(placement)
+        news2.append(score.recall(placement, serving.learned)["news2"])
+        sbp = placement.placed.fresh[:, COLUMN["sbp"]].copy()
+        pressure.advance(readings.slots, readings.ts, sbp, placement.exertion.excused)
+    return Rescored(states, place.latest, past.ts, past.values, np.concatenate(news2))
 
 
 def reexamine(past: Excerpt, patient: str, slot: int, setups: Setups, at: Moment) -> tuple[States, Retelling]:
@@ -84,3 +86,10 @@ def _in_parts(past: Excerpt, at: Moment) -> Iterator[Ordered]:
         tick, gaps = np.clip(ts - at.now + at.tick, 1, at.tick), np.isinf(sent)
         values = np.where(gaps, np.nan, sent)
         yield Ordered(slots, tick, ts, values, gaps, device, lag, np.zeros(len(ts), bool), np.zeros(len(ts)))
+
+
+def _as_received(ordered: Ordered, slot: int, setups: Setups, at: Moment) -> Received:
+    readings, theirs = Readings([""], ordered.slots, ordered.ts, ordered.values, ordered.gaps), ordered.slots + slot
+    timed = Timed(ordered.lag, ordered.lag - 1, ordered.in_step, ordered.in_step)
+    batch = Batch(readings, ordered.ts, ordered.tick, at.now, at.tick)
+    return Received(batch, ordered.slots, timed, setups.at_home(theirs), setups.on_scale_2(theirs))

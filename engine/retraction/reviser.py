@@ -9,12 +9,13 @@ from pulseward.alerts.retelling import Retelling
 from pulseward.alerts.rules.weight import WeightGain
 from pulseward.core.states import States
 from pulseward.core.vitals import COLUMN, NAMES
+from pulseward.engine.batch import Moment
 from pulseward.engine.commands import Correct, Restore, Retract
 from pulseward.engine.detection.detector import Detector
 from pulseward.engine.detection.examiner import RULES
 from pulseward.engine.detection.recent import Ordered
 from pulseward.engine.retraction.excerpt import Excerpt, remembered
-from pulseward.engine.retraction.hindsight import Moment, Rescored, reexamine, rescore
+from pulseward.engine.retraction.hindsight import Rescored, reexamine, rescore
 from pulseward.models.forecast.forecaster import Forecaster
 from pulseward.models.latest import Latest
 
@@ -35,7 +36,13 @@ class Reviser:
     def __init__(self, states: States, latest: Latest, forecaster: Forecaster, detector: Detector) -> None:
         self._states, self._latest, self._forecaster, self._detector = states, latest, forecaster, detector
 
+    def newest(self, patient: str) -> int:
+        return int(self._latest.of(self._states.slots([patient]))[0, :, 1].max())
+
     def retract(self, command: Retract, at: Moment) -> Revision:
+        return self._correct(command, at) if isinstance(command, Correct) else self._retract_period(command, at)
+
+    def _retract_period(self, command: Retract, at: Moment) -> Revision:
         slot, period = self._states.slot(command.patient), (command.since, command.until)
         own = self._own(slot)
         taken = Excerpt.unpack(command.vitals or b"").joined(own.within(*period))
@@ -45,7 +52,7 @@ class Reviser:
         ended = self._unfounded(slot, taken, command.since, at)
         return Revision(slot, taken, Difference(*retold, _EXAMINED, ended, period), rescored)
 
-    def correct(self, command: Correct, at: Moment) -> Revision:
+    def _correct(self, command: Correct, at: Moment) -> Revision:
         slot, wrong = self._states.slot(command.patient), Excerpt.unpack(command.vitals or b"")
         known = Excerpt.unpack(command.past).joined(self._own(slot))
         others = known.where(~wrong.fills(known.ts))

@@ -12,6 +12,10 @@ from pulseward.ingest.formats.fhir_elements import Component, Observation
 from pulseward.ingest.formats.fhir_ids import from_fhir
 from pulseward.ingest.formats.translation import MAX_ENTRIES, Correction, Translation, check_count, shaped
 
+EXAMPLE = """{"resourceType": "Observation", "status": "final", "subject": {"reference": "Patient/bed-7"},
+"code": {"coding": [{"system": "http://loinc.org", "code": "8867-4"}]}, "effectiveDateTime": "2026-01-01T00:00:00Z",
+"valueQuantity": {"value": 72, "code": "/min"}}"""
+
 MAX_NESTING = 4
 """Resources within resources: a Bundle in a Bundle, its panel, and the members that the panel contains."""
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from pulseward.core.vitals import NAMES
 from pulseward.ingest.formats import fhir, senml, thingsboard
-from pulseward.ingest.formats.translation import Translation
+from pulseward.ingest.formats.translation import Format, Translation
 
+FORMATS: tuple[Format, ...] = (fhir, senml, thingsboard)
 _VITAL_KEYS = frozenset(NAMES)
 _LOOKED_AT = 100
 """Of an array's entries. More than the first, which may be a faulty one."""
@@ -18,10 +19,9 @@ def translator_of(document: object) -> Callable[[Any, Translation], None] | None
         if isinstance(entry, dict):
             if not _VITAL_KEYS.isdisjoint(map(str.lower, entry)):
                 return None
-            for standard in (fhir, senml, thingsboard):
-                if standard.recognises(entry):
-                    translate: Callable[[Any, Translation], None] = standard.translate
-                    return translate
+            for each in FORMATS:
+                if each.recognises(entry):
+                    return each.translate
     if isinstance(document, dict) and thingsboard.is_from_gateway(document):
         return thingsboard.translate_gateway
     return None

@@ -12,6 +12,8 @@ from pulseward.core.vitals import NAMES
 from pulseward.ingest.formats.codes import QUANTITY_OF, SENML_UNITS, UNITS, VITAL_OF_MDC, convert
 from pulseward.ingest.formats.translation import Translation, check_count, shaped
 
+EXAMPLE = '[{"bt": 1767225600, "n": "hr", "u": "beat/min", "v": 72}]'
+
 _VERSION = 10
 _WITH_SECONDARY_UNITS = 26
 """Above 10, a version is a bit map of features (RFC 9100). This adds the units of RFC 8798, such as /100."""

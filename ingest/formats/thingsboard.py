@@ -7,6 +7,8 @@ from pulseward.core.errors import Refused, quoted
 from pulseward.ingest.formats.own import is_uptime, time_of
 from pulseward.ingest.formats.translation import Translation, check_count
 
+EXAMPLE = '{"ts": 1767225600000, "values": {"hr": 72}}'
+
 
 def recognises(entry: dict[str, Any]) -> bool:
     return isinstance(entry.get("values"), dict)

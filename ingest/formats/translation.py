@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -57,6 +57,19 @@ class Translation:
 
     def wrong_subject(self, subject: object) -> Refused:
         return Refused("wrong_subject", f"it is about {quoted(subject)}, but was sent for the patient '{self.patient}'")
+
+
+class Format(Protocol):
+    """A module that reads one format of JSON. It is listed in `recognition.FORMATS`."""
+
+    EXAMPLE: str
+    """A heart rate of 72 at 2026-01-01T00:00:00Z, of the patient `bed-7`."""
+
+    def recognises(self, entry: dict[str, Any]) -> bool:
+        """Given the document or, of an array, each of its first entries."""
+
+    def translate(self, document: Any, into: Translation) -> None:
+        """Whatever the document holds, it raises nothing but `Refused`."""
 
 
 def check_count(entries: int) -> None:

@@ -37,6 +37,7 @@ class Forecasts(NamedTuple):
     course: Course
     versions: list[tuple[int, str]]
     """Each model version that served, with the first row that it did not."""
+    model: ForecastModel
 
     @property
     def made(self) -> Floats:
@@ -65,7 +66,7 @@ class Forecaster:
     def forecast(self, slots: Ints, ts: Ints, placed: Placed, exercising: Flags) -> Forecasts:
         course = self._features.advance(slots, ts, placed, exercising)
         log_odds = self.model.log_odds(course.inputs) if len(course.inputs) else np.empty(0)
-        forecasts, row, due = Forecasts(np.empty(len(ts)), course, []), 0, 0
+        forecasts, row, due = Forecasts(np.empty(len(ts)), course, [], self.model), 0, 0
         # New weights are taken up at fixed counts of labels, wherever in a batch that falls.
         while True:
             corrections = np.array([(1, 0), self.learned.online, self.learned.served], float)

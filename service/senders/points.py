@@ -7,9 +7,9 @@ from pulseward.core.columns import Floats, Ints, Records
 from pulseward.core.compiling import compiled
 from pulseward.core.readings import Readings
 from pulseward.core.states import States
-from pulseward.core.vitals import EXERCISE, NAMES
+from pulseward.core.vitals import NAMES
 from pulseward.engine.engine import Result
-from pulseward.models.news2 import VERSION as NEWS2_VERSION
+from pulseward.engine.scores.registry import EXERCISE, SCORES
 from pulseward.store.series.interface import MEASUREMENTS, Points
 
 _BLINK = 2.5 * SECOND
@@ -22,20 +22,25 @@ Such an interval is too narrow and too short to see, and storing it would slow I
 
 class PointMaker:
     def __init__(self, states: States) -> None:
-        self._written = states.table("news2_written", [("value", "f8"), ("ts", "i8"), ("first", "i8")])
+        self._first = states.table("first_written", [("first", "i8")], starts_as="news2_written")
+        self._written = [states.table(f"{score.name}_written", [("value", "f8"), ("ts", "i8")]) for score in SCORES]
 
     def points(self, readings: Readings, result: Result) -> list[Points]:
         observed, placed = result.observed, result.observed.placed
-        patients, who, ts = readings.patients, readings.who, readings.ts
-        news2, late = observed.news2.copy(), placed.is_behind
+        patients, who, ts, late = readings.patients, readings.who, readings.ts, placed.is_behind
         vitals = np.hstack([placed.fresh, observed.estimates])
-        _thin(self._written.rows, observed.slots, placed.now, placed.carried.age, vitals, news2)
+        _drop_brief_intervals(self._first.rows, observed.slots, placed.now, placed.carried.age, vitals)
         batches = [
             Points("vitals", MEASUREMENTS["vitals"], patients, who, ts, vitals),
             Points("vitals", NAMES, patients, who[late], ts[late], placed.behind[late], may_repeat=True),
-            Points("scores", ("news2",), patients, who, placed.now, news2[:, None], model=NEWS2_VERSION),
         ]
-        if len(rows := np.flatnonzero(observed.exercise_inferred & placed.current)):
+        for score, written in zip(SCORES, self._written, strict=True):
+            values = observed.scores[score.name].copy()
+            _drop_repeats(written.rows, observed.slots, placed.now, values)
+            batches.append(
+                Points("scores", (score.name,), patients, who, placed.now, values[:, None], model=score.version)
+            )
+        if len(rows := np.flatnonzero(observed.exertion.inferred & placed.current)):
             batches.append(Points("scores", (EXERCISE,), patients, who[rows], ts[rows], np.ones((len(rows), 1))))
         forecasts, start = observed.forecasts, 0
         for end, version in forecasts.versions:
@@ -52,14 +57,20 @@ class PointMaker:
 
 
 @compiled
-def _thin(written: Records, slots: Ints, ts: Ints, ages: Floats, vitals: Floats, scores: Floats) -> None:
+def _drop_brief_intervals(patients: Records, slots: Ints, ts: Ints, ages: Floats, vitals: Floats) -> None:
+    for row in range(len(slots)):
+        patient = patients[slots[row]]
+        patient.first = patient.first or ts[row]
+        for vital, estimate in enumerate(range(ages.shape[1], vitals.shape[1], 3)):
+            if ages[row, vital] <= _BLINK and ts[row] - patient.first > _NEW_FOR:
+                vitals[row, estimate + 1] = vitals[row, estimate + 2] = np.nan
+
+
+@compiled
+def _drop_repeats(written: Records, slots: Ints, ts: Ints, scores: Floats) -> None:
     """A score is stored when it changes, and once a minute besides: every point costs InfluxDB time."""
     for row in range(len(slots)):
         last = written[slots[row]]
-        last.first = last.first or ts[row]
-        for vital, estimate in enumerate(range(ages.shape[1], vitals.shape[1], 3)):
-            if ages[row, vital] <= _BLINK and ts[row] - last.first > _NEW_FOR:
-                vitals[row, estimate + 1] = vitals[row, estimate + 2] = np.nan
         if scores[row] == last.value and ts[row] - last.ts < MINUTE:
             scores[row] = np.nan
         elif not np.isnan(scores[row]):

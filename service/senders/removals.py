@@ -21,7 +21,7 @@ def revised(batch: Batch, result: Result) -> Iterator[Points | Removal]:
                 for ts, taken in zip(wrong.ts.tolist(), wrong.fills(wrong.ts), strict=True):
                     yield Removal(patient, ts, ts, keep_copy=True, copied=tuple(compress(NAMES, taken)))
                 # The engine says what stands at these times, since more may have come after the series were read.
-                if rows := result.observed.revisions[place].rewritten:
+                if rows := result.observed.obeyed.revisions[place].rewritten:
                     yield Points.of("vitals", NAMES, patient, rows.ts, rows.values)
             case Retract(patient, since, until):
                 yield Removal(patient, since, until, keep_copy=True)

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from pulseward.core.columns import Floats, Ints
 from pulseward.core.errors import UserError
 from pulseward.core.packing import Sparse
-from pulseward.core.vitals import ESTIMATES, EXERCISE, NAMES, SCORES
+from pulseward.core.vitals import ESTIMATES, NAMES
+from pulseward.engine.scores.registry import FIELDS
 
-MEASUREMENTS = {"vitals": (*NAMES, *ESTIMATES), "scores": (*SCORES, EXERCISE)}
+MEASUREMENTS = {"vitals": (*NAMES, *ESTIMATES), "scores": FIELDS}
 RETRACTED = "retracted"
 
 Rows = NDArray[np.bool_]

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pulseward.core.vitals import NAMES, SCORES
+from pulseward.core.vitals import NAMES
+from pulseward.engine.scores.registry import EXERCISE
 from pulseward.store.database import Database
 from pulseward.store.series.interface import MEASUREMENTS, RETRACTED, Columns, Points
 
@@ -20,9 +21,8 @@ class SqliteSeries:
                 key = "patient TEXT, ts INTEGER, PRIMARY KEY (patient, ts)"
                 connection.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS {measurement} ({key}) WITHOUT ROWID")
                 known = {column.name for column in connection.exec_driver_sql(f"PRAGMA table_info({measurement})")}
-                kinds = dict.fromkeys(fields, "REAL") | {
-                    f"{field}_model": "TEXT" for field in fields if field in SCORES
-                }
+                versioned = set(fields) - {EXERCISE} if measurement == "scores" else set()
+                kinds = dict.fromkeys(fields, "REAL") | {f"{field}_model": "TEXT" for field in sorted(versioned)}
                 for field, kind in kinds.items():
                     if field not in known:
                         connection.exec_driver_sql(f"ALTER TABLE {measurement} ADD COLUMN {field} {kind}")

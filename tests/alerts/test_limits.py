@@ -156,7 +156,7 @@ def test_news2_tiers(ward, vitals, priority):
 def test_news2_stays_when_its_cuff_reading_expires_and_clears_when_it_is_retaken(ward):
     ward.send(sbp=90, oxygen=True)
     ward.send(6 * HOUR, every=MINUTE, hr=115)
-    assert ward.result.observed.news2[0] == 4
+    assert ward.result.observed.scores["news2"][0] == 4
     assert (ward.only("news2").priority, ward.only("news2").active) == ("high", True)
     ward.send(5 * MINUTE, every=MINUTE, hr=115, sbp=120)
     assert not ward.only("news2").active

@@ -42,7 +42,7 @@ def test_a_change_of_policy_reaches_patients_with_limits_of_their_own():
 def test_on_scale_2_a_saturation_of_87_is_no_alarm():
     ward = set_up(Timeline(), news2_scale=2)
     ward.send(10 * MINUTE, every=2, spo2=87)
-    assert (ward.alerts(), ward.result.observed.news2[0]) == ([], 1)
+    assert (ward.alerts(), ward.result.observed.scores["news2"][0]) == ([], 1)
 
 
 def test_every_limit_has_a_name_of_its_own():

@@ -3,6 +3,7 @@ import re
 import signal
 import socket
 import subprocess
+import tomllib
 from pathlib import Path
 
 import httpx
@@ -105,3 +106,8 @@ def test_the_readmes_commands_publish_a_reading_and_read_it_back(service):
     script = script.replace("1883", str(service.broker.port)).replace("8000", str(service.port))
     variables = environment() | {"TOKEN": service.token}
     eventually(lambda: '"hr":{"value":72.0' in subprocess.check_output(script, shell=True, env=variables, text=True))
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert CliRunner().invoke(app, ["--version"]).stdout == f"pulseward {project['version']}\n"

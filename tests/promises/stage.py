@@ -57,7 +57,7 @@ class Stage:
             now = _wall(look)
             rows = slice(done, done := int(np.searchsorted(arrival, now, "right")))
             observed = self._step(look, Batch(readings.take(rows), arrival[rows], arrival[rows], now, now)).observed
-            scores[order[rows]] = np.column_stack([observed.news2, observed.forecasts.risk])
+            scores[order[rows]] = np.column_stack([observed.scores["news2"], observed.forecasts.risk])
             self._act(look, acts[look])
             if look in self.site.restarts:
                 self._restart()

@@ -124,7 +124,7 @@ def assert_go_on_alike(bed, twin, readings, estimates_within):
     mine, theirs = (each.live(readings.joined(probe), each.now + 2 * HOUR).observed for each in (bed, twin))
     assert mine.estimates[:, ::3] == pytest.approx(theirs.estimates[:, ::3], abs=estimates_within, nan_ok=True)
     assert mine.forecasts.risk == pytest.approx(theirs.forecasts.risk, abs=0.02, nan_ok=True)
-    assert np.array_equal(mine.news2, theirs.news2, equal_nan=True)
+    assert np.array_equal(mine.scores["news2"], theirs.scores["news2"], equal_nan=True)
     assert_alike(bed, twin)
 
 
