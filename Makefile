@@ -37,7 +37,7 @@ lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/mypy deploy benchmarks
+	.venv/bin/mypy deploy benchmarks examples
 	.venv/bin/lint-imports
 	.venv/bin/deptry $(SOURCE) deploy
 
