@@ -14,7 +14,7 @@ def words(page: dict[str, Any]) -> str:
     if page["type"] == "test":
         return "PAGE test"
     alert = page["data"]
-    return f"PAGE {alert['priority']}, {alert['patient'] or 'Pulseward'}: {alert['reason']}\n     {alert['link']}"
+    return f"PAGE {alert['priority']}, {alert['patient'] or 'system'}: {alert['reason']}\n     {alert['link']}"
 
 
 class Pager(BaseHTTPRequestHandler):

@@ -6,8 +6,9 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import httpx
@@ -124,4 +125,30 @@ def test_a_newcomer_is_paged_acknowledges_and_loses_no_reading(terminal, tmp_pat
 
     terminal.follow(*stop)
     terminal.follow(*tidy)
-    terminal.enter("wait")
+
+
+def test_the_device_keeps_what_a_frozen_broker_took_and_sends_it_after_its_own_restart(mosquitto, tmp_path):
+    command = [sys.executable, ROOT / "examples/device.py", "bed-7", "no-sensor", "--port", str(mosquitto.port)]
+
+    def waiting():
+        return set(tmp_path.glob("outbox/bed-7/*.json"))
+
+    with ExitStack() as devices:
+
+        def start():
+            device = devices.enter_context(subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE))
+            devices.callback(device.kill)
+            return device
+
+        first = start()
+        first.stdout.readline()
+        eventually(lambda: not waiting())
+        mosquitto.process.send_signal(signal.SIGSTOP)
+        try:
+            eventually(lambda: len(waiting()) >= 2)
+            first.kill()
+        finally:
+            mosquitto.process.send_signal(signal.SIGCONT)
+        left = waiting()
+        start()
+        eventually(lambda: not left & waiting())
