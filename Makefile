@@ -3,7 +3,6 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 
 SOURCE := core files models alerts engine store ingest service api simulator cli
-RULE_TESTS := tests/alerts tests/engine
 
 .PHONY: demo stack test promises uncompiled faults cluster bench lint install
 
@@ -22,7 +21,8 @@ promises: install
 
 # Fails if any branch of a rule is never taken.
 uncompiled: install
-	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n logical -p uncompiled_rules --cov $(RULE_TESTS) $(ARGS)
+	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n logical -p uncompiled_rules --cov=pulseward.alerts.rules \
+		-m "not bulky" tests/alerts tests/engine/retraction $(ARGS)
 
 faults: install
 	PULSEWARD_TEST_LONG=1 .venv/bin/pytest -q tests/faults/test_crashes.py tests/faults/test_outages.py tests/service/health/test_watchdog.py $(ARGS)

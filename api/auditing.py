@@ -13,7 +13,7 @@ from pulseward.core import clock
 from pulseward.store.records import audit
 
 _SAME_READ = 5 * clock.MINUTE
-"""A page that polls is reading the same thing, and is noted once in this time."""
+"""A client that polls is reading the same thing, and is noted once in this time."""
 _LONGEST_DETAIL = 2000
 _BODY_KEPT_OUT = ("/destinations", "/risk", "/readings")
 """Their bodies hold secrets or readings."""

@@ -9,7 +9,7 @@ from pulseward.api.shapes import Listing
 from pulseward.core.errors import UserError, quoted
 
 _OF_EVERY_LIST = ("cursor", "limit")
-"""A client may page through any list alike, though a short one always comes whole."""
+"""A client may step through any list alike, though a short one always comes whole."""
 
 
 async def only_known_parameters(request: Request) -> None:

@@ -1,4 +1,4 @@
-"""The forms that all routes share: times, text and pages."""
+"""The forms that all routes share: times, text and listings."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -49,7 +49,7 @@ Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=120, p
 Name = Annotated[Line, StringConstraints(min_length=1)]
 Note = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=_PRINTABLE)]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items to return.")]
-Position = Annotated[int | None, Query(ge=0, lt=2**63, description="`next` from the page before.")]
+Position = Annotated[int | None, Query(ge=0, lt=2**63, description="`next` from the listing before.")]
 
 Item = TypeVar("Item")
 Row = TypeVar("Row")
@@ -64,7 +64,7 @@ class Body(BaseModel):
 class Listing(BaseModel, Generic[Item]):
     items: list[Item]
     next: str | None = None
-    """Pass it as `cursor` for the next page; null on the last."""
+    """Pass it as `cursor` for the next listing; null on the last."""
 
 
 def listing_of(rows: Sequence[tuple[object, Row]], limit: int, show: Callable[[Row], Item]) -> Listing[Item]:

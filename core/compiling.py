@@ -60,9 +60,18 @@ def _interpreted(loop: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(loop)
     def run(*arguments: Any) -> Any:
         with np.errstate(all="ignore"):
-            return loop(*map(_with_attributes, arguments))
+            return _plain(loop(*map(_with_attributes, arguments)))
 
     return run
+
+
+def _plain(result: Any) -> Any:
+    """With Python's own numbers, as compiled code returns them."""
+    if isinstance(result, tuple):
+        return tuple.__new__(type(result), map(_plain, result))
+    if isinstance(result, list):
+        return list(map(_plain, result))
+    return result.item() if isinstance(result, np.number | np.bool_) else result
 
 
 def _with_attributes(argument: Any) -> Any:

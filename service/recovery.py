@@ -2,6 +2,7 @@
 
 import logging
 from functools import cache
+from threading import Timer
 from typing import NamedTuple
 
 import msgspec
@@ -91,6 +92,15 @@ def recover(
 @cache
 def warm_up() -> None:
     """Load the compiled loops now, rather than while readings wait."""
+    notice = Timer(3, log.info, ["Compiling the engine, as after each installation. Readings wait at the broker."])
+    notice.start()
+    try:
+        _run_every_loop()
+    finally:
+        notice.cancel()
+
+
+def _run_every_loop() -> None:
     engine = Engine(MemoryHistory())
     ward_rows, maker = WardRows(engine), PointMaker(engine.states)
     at_home = SetUp("nobody", Monitoring(Profile.HOME), "")

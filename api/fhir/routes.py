@@ -33,7 +33,7 @@ _ERRORS: dict[int | str, dict[str, Any]] = {"4XX": _OUTCOME, "5XX": _OUTCOME}
 
 Id = Annotated[str, Path(alias="id", pattern=f"^{_ID}$")]
 Subject = Annotated[str | None, Query(pattern=f"^(Patient/)?{_ID}$")]
-Count = Annotated[int, Query(alias="_count", ge=1, description=f"A page holds {_LONGEST_LISTING:,} at most.")]
+Count = Annotated[int, Query(alias="_count", ge=1, description=f"A Bundle holds {_LONGEST_LISTING:,} at most.")]
 
 
 async def _no_modifiers(request: Request) -> None:

@@ -47,14 +47,14 @@ def period_of(dates: Iterable[str]) -> tuple[int, int]:
 def observations(
     series: Series, patient: str, kinds: Sequence[str], period: tuple[int, int], count: int, cursor: str = ""
 ) -> list[tuple[str, Resource]]:
-    """The first `count` in order of time, each with the cursor that starts a page at it."""
+    """The first `count` in order of time, each with the cursor that starts a Bundle at it."""
     cursor_ts, _, cursor_kind = cursor.partition("-")
     since = (int(cursor_ts or 0), cursor_kind)
     start, end = max(period[0], since[0]), period[1]
     fields = [name for kind in kinds for name in KINDS[kind]]
     if start >= end or not fields:
         return []
-    # Each row gives at least one Observation, except the first if the page before took them all.
+    # Each row gives at least one Observation, except the first if the Bundle before took them all.
     rows = series.read("vitals", patient, fields, start, end, None, count + 1)
     found = []
     for ts, row in zip(rows.ts.tolist(), rows.values.tolist(), strict=True):

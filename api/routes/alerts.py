@@ -109,7 +109,7 @@ async def list_alerts(
     end: Annotated[Instant | None, Query(alias="to", description="With its onset at or before this time.")] = None,
     team: Annotated[Line, Query(description="The patient's present team.")] = "",
     true_alarm: Annotated[bool | None, Query(description="The verdict. An alert without one matches neither.")] = None,
-    cursor: Annotated[str, Query(pattern=f"^({alerts.CURSOR})?$", description="`next` from the page before.")] = "",
+    cursor: Annotated[str, Query(pattern=f"^({alerts.CURSOR})?$", description="`next` from the listing before.")] = "",
     limit: Limit = 100,
 ) -> Listing[Alert]:
     """Latest `onset_ts` first. An alert that cleared before anyone saw it is still `open`."""
@@ -125,9 +125,9 @@ async def list_alerts(
         rows = [(each.cursor, fields) for each, fields in zip(found, shown(connection, found), strict=True)]
         return listing_of(rows, limit, Alert.model_validate)
 
-    page = await context.read(read)
-    note_shown(request, (alert.patient for alert in page.items))
-    return page
+    listing = await context.read(read)
+    note_shown(request, (alert.patient for alert in listing.items))
+    return listing
 
 
 @router.get("/alerts/{id}")

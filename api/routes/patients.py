@@ -118,7 +118,7 @@ async def list_patients(
 ) -> Listing[Patient]:
     """By urgency means by gravest alert, unacknowledged first; then by NEWS2; then by forecast."""
     if sort == "urgency" and not (f"0{cursor}".isdecimal() and len(cursor) < 10):
-        raise UserError("`cursor` must be the `next` of a page with the same `sort`")
+        raise UserError("`cursor` must be the `next` of a listing with the same `sort`")
 
     def read(connection: Connection) -> Listing[Patient]:
         if sort == "id":
@@ -130,9 +130,9 @@ async def list_patients(
         )
         return Listing[Patient](items=_shown(connection, found[:limit]), next=following)
 
-    page = await context.read(read)
-    note_shown(request, (patient.id for patient in page.items))
-    return page
+    listing = await context.read(read)
+    note_shown(request, (patient.id for patient in listing.items))
+    return listing
 
 
 @router.get("/patients/{id}")

@@ -104,6 +104,7 @@ def test_an_overtaken_reading_does_not_have_the_past_judged_by_a_new_limit():
     assert ward.alerts() == []
 
 
+@pytest.mark.bulky
 def test_an_artefact_that_is_sent_again_when_its_neighbours_are_long_forgotten_is_no_alert():
     ward = Timeline()
     ward.send(5, hr=72)

@@ -46,14 +46,14 @@ def test_an_episode_with_no_known_end_is_active_however_late_we_hear(ago):
 
 
 @pytest.mark.parametrize(("watch_skew", "patch_skew"), [(240, 0), (0, -240), (0, 0)])
-def test_a_normal_watch_does_not_hide_a_patch_whatever_their_clocks(tick_skew, patch_skew):
+def test_a_normal_watch_does_not_hide_a_patch_whatever_their_clocks(watch_skew, patch_skew):
     timeline = Timeline()
     for _ in range(10 * MINUTE):
-        timeline.publish({"ts": timeline.ts(tick_skew), "hr": 72})
+        timeline.publish({"ts": timeline.ts(watch_skew), "hr": 72})
         timeline.send(hr=170, skew=patch_skew)
     assert timeline.only("tachycardia").active
     assert next(when for when, _, alert in timeline.events if alert.kind == "tachycardia") <= 10
-    timeline.send(MINUTE, hr=72, skew=tick_skew)
+    timeline.send(MINUTE, hr=72, skew=watch_skew)
     assert not timeline.only("tachycardia").active
 
 
@@ -129,3 +129,37 @@ def test_worsening_is_news_though_another_device_has_a_fast_clock():
             timeline.send(hr=hr, device="patch")
     assert timeline.changes("tachycardia") == ["raised", "worsened"]
     assert "210" in timeline.only("tachycardia").reason
+
+
+def test_a_lone_breach_counts_when_the_next_reading_comes_with_it_in_one_message():
+    timeline = Timeline()
+    timeline.publish([{"ts": timeline.ts(-20), "hr": 170}, {"ts": timeline.ts(), "hr": 72}])
+    assert (timeline.only("tachycardia").priority, timeline.only("tachycardia").onset_ts) == ("high", timeline.ts(-20))
+
+
+def test_a_gain_that_is_uploaded_late_is_one_alert_and_later_weighings_are_held_against_it():
+    home, day = Timeline(), 24 * HOUR
+    home.send(day, day, weight=81.5)
+    home.send(day, day, weight=81.5)
+    home.send(weight=82.5)
+    home.publish({"ts": home.ts(-day - HOUR), "weight": 80})
+    home.publish({"ts": home.ts(-60), "weight": 82.4})
+    home.pause_after_upload()
+    assert "from 80.0 to 82.4" in home.only("weight_gain").reason
+    home.send(HOUR, HOUR, weight=82.6)
+    assert home.changes("weight_gain") == ["raised"]
+    home.send(day, day, weight=82.6)
+    home.send(weight=80.5)
+    assert not home.only("weight_gain").active
+
+
+def test_a_weighing_from_long_ago_does_not_displace_the_recent_ones():
+    home, review, day = Timeline(), Timeline(), 24 * HOUR
+    review.send(weight=75)
+    home.now = 30 * day
+    home.send(8 * day, 6 * HOUR, weight=80)
+    live, late = (
+        next(rule for rule in each.engine.detector.live.rules if rule.name == "weight_gain") for each in (home, review)
+    )
+    live.learn_from(0, late, 0)
+    assert live.weighings(0)[1].tolist() == [80] * 32

@@ -5,6 +5,7 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -69,7 +70,7 @@ def test_uncompiled_it_gives_the_same_alerts_and_all_but_the_same_numbers():
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONPATH": paths}
     done = subprocess.run([sys.executable, "-c", script], env=environment, stdout=subprocess.PIPE, check=True)
     (numbers, alerts), (compiled_numbers, compiled_alerts) = pickle.loads(done.stdout), run(*short_ward(), [])
-    assert alerts == compiled_alerts != {}
+    assert msgspec.json.encode(alerts) == msgspec.json.encode(compiled_alerts) != b"{}"
     # Some steps are in single precision only when compiled, and estimates are rounded to hundredths.
     np.testing.assert_allclose(numbers, compiled_numbers, atol=0.011)
 

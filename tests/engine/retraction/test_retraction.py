@@ -128,6 +128,7 @@ def assert_go_on_alike(bed, twin, readings, estimates_within):
     assert_alike(bed, twin)
 
 
+@pytest.mark.bulky
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_retracted_patient_is_like_a_twin_who_never_had_those_readings(seed):
     own, other, period, now, profile = story(seed)
@@ -142,6 +143,7 @@ def test_a_retracted_patient_is_like_a_twin_who_never_had_those_readings(seed):
     assert {alert.kind for alert in bed.alerts() if alert.active} <= {alert.kind for alert in twin.alerts()}
 
 
+@pytest.mark.bulky
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_retraction_that_is_undone_leaves_a_twin_who_had_none(seed):
     own, other, period, now, profile = story(seed)
@@ -239,6 +241,7 @@ ILLNESSES = {
 """The spacing, the usual value, the patient's own since, and the other's."""
 
 
+@pytest.mark.bulky
 @pytest.mark.parametrize("seed", range(2 * len(SEEDS)))
 def test_the_alerts_are_those_of_the_twin_after_a_retraction_and_after_its_undoing(seed):
     dice = Random(seed)
@@ -359,3 +362,21 @@ def test_the_hole_that_a_retraction_leaves_in_an_abnormal_signal_pages_nobody(no
     bed.retract(20, 40)
     bed.live(measured(("hr", now, now + 30, 1, 145)), now + 30)
     assert (bed.alerts("silent"), len(bed.calls)) == ([], calls)
+
+
+def test_a_silence_that_only_the_wrong_devices_pace_made_ends_with_its_readings_and_returns_with_them():
+    bed = Bed()
+    readings = measured(("hr", 0, HOUR + 1, HOUR, 72), ("hr", HOUR + 60, HOUR + 900, 10, 80))
+    bed.live(readings, HOUR + 1200)
+    (silence,) = (alert for alert in bed.alerts("silent") if alert.active)
+    made = bed.retract(HOUR + 60, HOUR + 900)
+    assert not bed.history.alerts[silence.id].active
+    bed.undo(*made)
+    assert bed.history.alerts[silence.id].active
+
+
+def test_a_retraction_leaves_a_silence_that_the_patients_own_pace_would_have_raised():
+    bed = Bed()
+    bed.live(measured(("hr", 0, 600, 1, 72)), HOUR)
+    bed.retract(590, 600)
+    assert bed.only("silent").active
