@@ -33,6 +33,8 @@ class Limit:
     signal: str
     comparison: str
     threshold: float
+    sensible: tuple[float, float]
+    """The thresholds that someone may set. A slip such as 0.85 for 85 would switch an alarm off."""
     margin: float = 0
     """How far back inside the limit a value must be to count as recovered."""
     in_exercise: float | None = None
@@ -69,33 +71,36 @@ class Limit:
         return f"{vital.label} {'reached' if self.above else 'fell to'} {value:g} {vital.unit}, {limit}"
 
 
+# Snapshots refer to these by position: add new ones at the end.
 BREACHABLE = (
-    Limit("tachycardia", HIGH, "hr", ">", 140, margin=5, in_exercise=190, step=30),
-    Limit("tachycardia", MEDIUM, "hr", ">", 130, margin=5, in_exercise=175, step=30),
-    Limit("bradycardia", HIGH, "hr", "<", 40, margin=3, step=10),
-    Limit("bradycardia", MEDIUM, "hr", "<", 40, margin=3, step=10),
-    Limit("desaturation", HIGH, "spo2", "<", 85, margin=2, step=10),
-    Limit("desaturation", MEDIUM, "spo2", "<", 88, margin=2, step=10),
-    Limit("hypotension", HIGH, "sbp", "<", 80, margin=3, step=15),
-    Limit("hypotension", MEDIUM, "sbp", "<", 90, margin=3, step=15),
-    Limit("hypertension", HIGH, "sbp", ">=", 220, margin=5, step=30),
-    Limit("hypertension", MEDIUM, "sbp", ">", 180, margin=5, step=30),
-    Limit("hypertension", MEDIUM, "dbp", ">", 120, margin=5, step=20),
-    Limit("respiration", HIGH, "resp", "<=", 5, margin=1, step=3),
-    Limit("respiration", MEDIUM, "resp", "<=", 8, margin=1, step=3),
-    Limit("respiration", MEDIUM, "resp", ">=", 30, margin=2, in_exercise=50, step=10),
-    Limit("consciousness", HIGH, "acvpu", ">=", 3, step=1),
-    Limit("consciousness", MEDIUM, "acvpu", ">=", 1, step=1),
+    Limit("tachycardia", HIGH, "hr", ">", 140, sensible=(80, 250), margin=5, in_exercise=190, step=30),
+    Limit("tachycardia", MEDIUM, "hr", ">", 130, sensible=(80, 250), margin=5, in_exercise=175, step=30),
+    Limit("bradycardia", HIGH, "hr", "<", 40, sensible=(20, 70), margin=3, step=10),
+    Limit("bradycardia", MEDIUM, "hr", "<", 40, sensible=(20, 70), margin=3, step=10),
+    Limit("desaturation", HIGH, "spo2", "<", 85, sensible=(60, 96), margin=2, step=10),
+    Limit("desaturation", MEDIUM, "spo2", "<", 88, sensible=(60, 96), margin=2, step=10),
+    Limit("hypotension", HIGH, "sbp", "<", 80, sensible=(50, 120), margin=3, step=15),
+    Limit("hypotension", MEDIUM, "sbp", "<", 90, sensible=(50, 120), margin=3, step=15),
+    Limit("hypertension", HIGH, "sbp", ">=", 220, sensible=(130, 280), margin=5, step=30),
+    Limit("hypertension", MEDIUM, "sbp", ">", 180, sensible=(130, 280), margin=5, step=30),
+    Limit("hypertension", MEDIUM, "dbp", ">", 120, sensible=(80, 180), margin=5, step=20),
+    Limit("respiration", HIGH, "resp", "<=", 5, sensible=(2, 12), margin=1, step=3),
+    Limit("respiration", MEDIUM, "resp", "<=", 8, sensible=(2, 12), margin=1, step=3),
+    Limit("respiration", MEDIUM, "resp", ">=", 30, sensible=(18, 60), margin=2, in_exercise=50, step=10),
+    Limit("consciousness", HIGH, "acvpu", ">=", 3, sensible=(1, 4), step=1),
+    Limit("consciousness", MEDIUM, "acvpu", ">=", 1, sensible=(1, 4), step=1),
     # Exercise alone can give 3 points each for pulse and respiration.
-    Limit("news2", HIGH, "news2", ">=", 7, in_exercise=13, step=3),
-    Limit("news2", MEDIUM, "news2", ">=", 5, in_exercise=11, step=3),
-    Limit("news2", LOW, "news2_part", ">=", 3, in_exercise=math.inf),
+    Limit("news2", HIGH, "news2", ">=", 7, sensible=(2, 20), in_exercise=13, step=3),
+    Limit("news2", MEDIUM, "news2", ">=", 5, sensible=(2, 20), in_exercise=11, step=3),
+    Limit("news2", LOW, "news2_part", ">=", 3, sensible=(2, 4), in_exercise=math.inf),
 )
 DEFAULT_LIMITS = (
     *BREACHABLE,
-    Limit("weight_gain", MEDIUM, "weight_gain_3d", ">=", 2),
-    Limit("weight_gain", MEDIUM, "weight_gain_7d", ">=", 2.3),
+    Limit("weight_gain", MEDIUM, "weight_gain_3d", ">=", 2, sensible=(0.5, 10)),
+    Limit("weight_gain", MEDIUM, "weight_gain_7d", ">=", 2.3, sensible=(0.5, 10)),
 )
+ABOUT = {limit.kind: "weight" if limit.signal in GAINS else limit.signal for limit in reversed(DEFAULT_LIMITS)}
+"""The vital or score that each kind of alert is about: that of its first limit."""
 COLUMNS = np.dtype(
     [
         # `of_signal` has a bit for each limit on the same signal.
@@ -107,23 +112,6 @@ COLUMNS = np.dtype(
     ],
     align=True,
 )
-
-# A slip such as 0.85 for 85 would switch an alarm off. By signal, and whether the limit is an upper one.
-_SENSIBLE = {
-    ("hr", True): (80, 250),
-    ("hr", False): (20, 70),
-    ("spo2", False): (60, 96),
-    ("sbp", True): (130, 280),
-    ("sbp", False): (50, 120),
-    ("dbp", True): (80, 180),
-    ("resp", True): (18, 60),
-    ("resp", False): (2, 12),
-    ("acvpu", True): (1, 4),
-    ("news2", True): (2, 20),
-    ("news2_part", True): (2, 4),
-    **{(signal, True): (0.5, 10) for signal in GAINS},
-}
-
 
 _ON_SCALE_2 = {"spo2.below.medium": 85, "spo2.below.high": 82}
 """The target of a patient on NEWS2's scale 2 is 88 to 92%, so the usual limits would never be quiet."""
@@ -174,7 +162,7 @@ def check_thresholds(thresholds: Mapping[str, float | None]) -> None:
     for name, threshold in thresholds.items():
         if name not in limits:
             raise UserError(f"limit {quoted(name)} is not one of {', '.join(limits)}")
-        lowest, highest = _SENSIBLE[limits[name].signal, limits[name].above]
+        lowest, highest = limits[name].sensible
         if threshold is not None and not lowest <= threshold <= highest:
             raise UserError(f"limit {name} is {threshold:g}, but must be from {lowest} to {highest}")
 

@@ -1,4 +1,4 @@
-"""Everything that a reading can hold, declared once. Decoding, storage, the API and the docs derive from it."""
+"""Everything that a reading can hold, declared once. Decoding, storage, API, page and docs derive from it."""
 
 import math
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,15 @@ _BLANKS = {"", "null", "none", "nan", "na", "n/a", "-", "--", "?"}
 _YES_NO = {"true": 1.0, "yes": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "no": 0.0, "0": 0.0, "0.0": 0.0}
 
 
+class Chart(NamedTuple):
+    """How the ward page draws a vital's history."""
+
+    least_span: float
+    """Of its scale, in the vital's unit, so that a calm patient's line looks calm."""
+    height: int = 96
+    """In pixels."""
+
+
 @dataclass(frozen=True)
 class Vital:
     """A number. Its range admits all that a living patient can show, however extreme."""
@@ -54,6 +64,12 @@ class Vital:
     """What sensors send in place of a measurement, although it looks like one."""
     evident_unit: Unit | None = None
     """Taken for a bare number that is too high for our own unit, and possible in this one."""
+    sign_of_life: bool = False
+    """It shows that someone is there, as a battery's level does not."""
+    short_label: str = ""
+    """For the ward page, where `label` is too long."""
+    decimals: int = 0
+    chart: Chart | None = None
 
     @property
     def expected(self) -> str:
@@ -186,6 +202,8 @@ VITALS = (
         other_loinc=("8889-8", "8893-0", "40443-4"),
         mdc=(147842, 149514, 149530, 149546),
         no_reading=255,  # All the bits of one byte.
+        sign_of_life=True,
+        chart=Chart(least_span=30, height=150),
     ),
     Vital(
         "spo2",
@@ -199,6 +217,9 @@ VITALS = (
         aliases=("oxygen saturation", "o2 saturation", "o2 sat", "sao2", "blood oxygen", "blood oxygen saturation"),
         other_loinc=("59408-5", "2710-2"),
         mdc=(150456,),
+        sign_of_life=True,
+        short_label="SpO₂",
+        chart=Chart(least_span=8, height=120),
     ),
     Vital(
         "resp",
@@ -211,6 +232,8 @@ VITALS = (
         units=RATE,
         aliases=("respiratory rate", "respiration rate", "resp rate", "respiration", "breathing rate"),
         mdc=(151562, 151570, 151578),
+        sign_of_life=True,
+        chart=Chart(least_span=10, height=104),
     ),
     Vital(
         "sbp",
@@ -225,6 +248,8 @@ VITALS = (
         aliases=_pressure_names("systolic"),
         other_loinc=("8459-0", "76534-7"),
         mdc=(150021, 150033, 150037, 150301),
+        sign_of_life=True,
+        chart=Chart(least_span=40, height=120),
     ),
     Vital(
         "dbp",
@@ -239,6 +264,8 @@ VITALS = (
         aliases=_pressure_names("diastolic"),
         other_loinc=("8453-3", "76535-4"),
         mdc=(150022, 150034, 150038, 150302),
+        sign_of_life=True,
+        chart=Chart(least_span=30),
     ),
     Vital(
         "temp",
@@ -255,6 +282,9 @@ VITALS = (
         mdc=(150364, 150368, 150392, 188420, 188424, 188428, 188452),
         no_reading=85,  # From a DS18B20 that has not measured yet. As °F it would be hypothermia.
         evident_unit=FAHRENHEIT,
+        sign_of_life=True,
+        decimals=1,
+        chart=Chart(least_span=2),
     ),
     Vital(
         "weight",
@@ -269,9 +299,12 @@ VITALS = (
         aliases=("body weight", "body mass", "wt"),
         other_loinc=("3141-9",),
         mdc=(188736,),
+        sign_of_life=True,
+        decimals=1,
+        chart=Chart(least_span=4),
     ),
-    Flag("oxygen", "Supplemental oxygen", 12 * HOUR, spot=True),
-    Choice("acvpu", "Consciousness", 12 * HOUR, spot=True, words=("A", "C", "V", "P", "U")),
+    Flag("oxygen", "Supplemental oxygen", 12 * HOUR, spot=True, short_label="Oxygen"),
+    Choice("acvpu", "Consciousness", 12 * HOUR, spot=True, sign_of_life=True, words=("A", "C", "V", "P", "U")),
     Flag("active", "Exercising", 30 * MINUTE),
     Flag("worn", "Device worn", HOUR),
     Vital("battery", "Battery", HOUR, "%", 0, 100, units=SHARE),
@@ -280,11 +313,13 @@ VITALS = (
 NAMES = tuple(vital.name for vital in VITALS)
 COLUMN = {name: column for column, name in enumerate(NAMES)}
 
-CONTINUOUS = VITALS[:6]
-"""The vitals that describe circulation and breathing from moment to moment. Their gaps are imputed."""
+CONTINUOUS = tuple(VITALS[COLUMN[name]] for name in ("hr", "spo2", "resp", "sbp", "dbp", "temp"))
+"""The vitals that describe circulation and breathing from moment to moment. Their gaps are imputed.
 
-MEASURED = (*NAMES[:7], "acvpu")
-"""The vitals that show that someone is there. A battery's level does not."""
+The stream models are trained on just these, and take them for the first columns, so a new vital is not one of them.
+"""
+
+MEASURED = tuple(vital.name for vital in VITALS if vital.sign_of_life)
 
 UNSTABLE = {"hr": (40, 131), "sbp": (90, math.inf), "spo2": (88, math.inf)}
 """A patient is unstable when a vital is at or below its first figure, or at or above its second."""

@@ -15,16 +15,7 @@ from pulseward.simulator.patient import Patient
 from pulseward.simulator.physiology import Traces
 from pulseward.simulator.spells import Kind, Spell
 
-# The largest error of a measurement, and its decimals.
-_PRECISION = {
-    "hr": (1.5, 0),
-    "spo2": (0.6, 0),
-    "resp": (0.8, 0),
-    "sbp": (5, 0),
-    "dbp": (4, 0),
-    "temp": (0.06, 1),
-    "weight": (0.1, 1),
-}
+_LARGEST_ERROR = {"hr": 1.5, "spo2": 0.6, "resp": 0.8, "sbp": 5, "dbp": 4, "temp": 0.06, "weight": 0.1}
 _READ_EVERY = {
     ("sbp", "dbp"): 30 * MINUTE,
     ("temp",): 10 * MINUTE,
@@ -84,9 +75,10 @@ class Devices:
         keys = np.array([patient.key for patient in self.patients])
         shown: dict[str, Floats | float] = {"oxygen": 0, "acvpu": 0, "active": 0, "worn": 1}
         shown["battery"] = self._battery(ticks, self.patients)
-        for stream, (name, (error, decimals)) in enumerate(_PRECISION.items(), start=100):
-            measured = np.round(traces[name] + error * jitter(keys, stream, ticks), decimals)
-            shown[name] = np.minimum(measured, VITALS[COLUMN[name]].highest)
+        for stream, (name, error) in enumerate(_LARGEST_ERROR.items(), start=100):
+            vital = VITALS[COLUMN[name]]
+            measured = np.round(traces[name] + error * jitter(keys, stream, ticks), vital.decimals)
+            shown[name] = np.minimum(measured, vital.highest)
         for names, period in _READ_EVERY.items():
             due = self._due(keys, ticks, period)
             shown |= {name: np.where(due, shown[name], np.nan) for name in names}
