@@ -47,7 +47,7 @@ export class Chart {
   }
 
   #size() {
-    return { width: Math.max(200, this.#holder.clientWidth), height: this.spec.height ?? 120 };
+    return { width: Math.max(200, this.#holder.clientWidth), height: this.spec.height };
   }
 
   #options() {

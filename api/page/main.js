@@ -88,7 +88,7 @@ async function signIn(onDevice = false) {
   if (session.user) return;
   keepToken(session.token, onDevice);
   const vitals = Object.fromEntries(vocabulary.vitals.map((vital) => [vital.name, vital]));
-  Object.assign(session, { user, vitals, clinical: vocabulary.clinical.properties });
+  Object.assign(session, { user, vitals, about: { ...vocabulary.about, forecast: "forecast" }, clinical: vocabulary.clinical.properties });
   run();
 }
 

@@ -7,12 +7,6 @@ import { NONE, PRIORITIES, SECOND, age, ago, ahead, duration, figure, lowered, m
 export const MARKS = { high: "!!!", medium: "!!", low: "!" };
 const FRESH_FOR = 90 * SECOND;
 
-/** The vitals that each kind of alert is about. */
-export const ABOUT = {
-  tachycardia: "hr", bradycardia: "hr", desaturation: "spo2", hypotension: "sbp", hypertension: "sbp",
-  respiration: "resp", weight_gain: "weight", news2: "news2", forecast: "forecast",
-};
-
 /** Priority is a colour, a count of marks and a word. It is filled in while the alert is active and unacknowledged. */
 export function badge(priority, text = named(priority), { active = true, acknowledged = false } = {}) {
   const state = !active ? "over" : acknowledged ? "seen" : "new";
@@ -66,7 +60,7 @@ export function patientTags(patient) {
 export const highBeside = (limit, limits) => limits.find((other) => other !== limit && other.name === limit.name.replace(/medium$/, "high"));
 
 /** The priority of the active alert about this vital or score, if there is one. */
-export const alarmOn = (patient, name) => patient.alerts.find((alert) => alert.active && ABOUT[alert.kind] === name)?.priority;
+export const alarmOn = (patient, name) => patient.alerts.find((alert) => alert.active && session.about[alert.kind] === name)?.priority;
 
 /** A latest value. One that is not fresh is grey and gives its age; one that has expired is struck through. */
 export function reading(patient, vital) {

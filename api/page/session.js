@@ -6,8 +6,10 @@ const windows = new BroadcastChannel("pulseward");
 export const session = {
   token: sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY),
   user: null,
-  /** By name: label, unit and valid_for. */
+  /** By name, as the service declares them. */
   vitals: {},
+  /** By kind of alert, the vital or score that it is about. */
+  about: {},
   /** The clinical record's JSON Schema, by field. */
   clinical: {},
 };

@@ -1,6 +1,7 @@
 // Times, numbers and the API's names, as a physician would say them.
 
 import { now } from "./live.js";
+import { session } from "./session.js";
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
@@ -10,9 +11,7 @@ export const NONE = "–";
 export const PRIORITIES = ["high", "medium", "low"];
 
 const NAMES = {
-  hr: "Heart rate", spo2: "SpO₂", resp: "Respiration", sbp: "Systolic pressure", dbp: "Diastolic pressure",
-  temp: "Temperature", acvpu: "Consciousness", news2: "NEWS2", news2_part: "NEWS2, one parameter",
-  cad_risk: "CAD risk", silent: "No signal", event: "Reported event", af: "Atrial fibrillation",
+  news2: "NEWS2", news2_part: "NEWS2, one parameter", cad_risk: "CAD risk", silent: "No signal", af: "Atrial fibrillation",
   vt: "Ventricular tachycardia", vf: "Ventricular fibrillation", icd_shock: "Defibrillator shock",
   weight_gain_3d: "Weight gained in 3 days", weight_gain_7d: "Weight gained in 7 days",
   resting_bp: "Resting pressure", resting_ecg: "Resting ECG", exercise_max_hr: "Peak exercise rate",
@@ -21,11 +20,11 @@ const NAMES = {
 };
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const named = (name) => NAMES[name] ?? capital(String(name).replaceAll("_", " "));
+export const named = (name) => session.vitals[name]?.short_label ?? NAMES[name] ?? capital(String(name).replaceAll("_", " "));
 /** For the middle of a sentence. */
 export const lowered = (name) => named(name).replace(/^[A-Z](?=[a-z]{2})/, (letter) => letter.toLowerCase());
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-export const figure = (vital, value) => value.toFixed(vital === "temp" || vital === "weight" ? 1 : 0);
+export const figure = (vital, value) => value.toFixed(session.vitals[vital]?.decimals ?? 0);
 export const whose = (alert) => (alert.patient === null ? "System" : alert.patient_name || alert.patient);
 export const bedName = (bed) => (bed && !/^bed/i.test(bed) ? `Bed ${bed}` : bed);
 export const listed = (...parts) => parts.filter(Boolean).join(" · ");

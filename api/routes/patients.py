@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from pulseward.alerts.alert import Priority
+from pulseward.alerts.limits import ABOUT
 from pulseward.api.access import Anyone, TheirPatient, find_patient
 from pulseward.api.auditing import note_shown
 from pulseward.api.context import Context, Ctx
@@ -20,7 +21,7 @@ from pulseward.core.clinical import ClinicalRecord, Fields
 from pulseward.core.errors import UserError
 from pulseward.core.profiles import Profile
 from pulseward.core.readings import PATIENT_ID
-from pulseward.core.vitals import COLUMN, MEASURED, VITALS
+from pulseward.core.vitals import COLUMN, CONTINUOUS, MEASURED, VITALS
 from pulseward.models.latest import Carried
 from pulseward.models.news2 import PARTS, news2
 from pulseward.store.records import admissions, alerts, patients
@@ -100,9 +101,14 @@ async def get_ward(context: Ctx, user: Anyone) -> Ward:
 
 @router.get("/vocabulary")
 async def get_vocabulary() -> dict[str, Any]:
-    """The vitals, and the JSON Schema of the clinical record."""
-    vitals = [{name: getattr(vital, name) for name in ("name", "label", "unit", "valid_for")} for vital in VITALS]
-    return {"vitals": vitals, "clinical": ClinicalRecord.model_json_schema()}
+    """The vitals, what each kind of limit alert is about, and the JSON Schema of the clinical record."""
+    vitals = [
+        {name: getattr(vital, name) for name in ("name", "label", "unit", "valid_for", "highest", "decimals")}
+        | {"short_label": vital.short_label or vital.label, "estimated": vital in CONTINUOUS}
+        | {"chart": vital.chart and vital.chart._asdict()}
+        for vital in VITALS
+    ]
+    return {"vitals": vitals, "about": ABOUT, "clinical": ClinicalRecord.model_json_schema()}
 
 
 @router.get("/patients")

@@ -118,7 +118,7 @@ function mute(alert) {
 }
 
 function vitalsNow({ latest }) {
-  const shown = Object.entries({ hr: "Heart rate", spo2: "SpO₂", resp: "Respiration", sbp: "Systolic" }).filter(([name]) => latest[name]);
+  const shown = Object.entries({ hr: named("hr"), spo2: named("spo2"), resp: named("resp"), sbp: "Systolic" }).filter(([name]) => latest[name]);
   return listed(...shown.map(([name, label]) => `${label} ${figure(name, latest[name].value)} (${ago(latest[name].ts)})`));
 }
 

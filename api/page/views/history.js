@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { Chart } from "../chart.js";
 import { h, show } from "../dom.js";
 import { now } from "../live.js";
-import { ABOUT, choices, highBeside } from "../parts.js";
+import { choices, highBeside } from "../parts.js";
 import { session } from "../session.js";
 import { exercise, trace } from "../traces.js";
 import { DAY, HOUR, MINUTE, SECOND, duration, moment, named } from "../words.js";
@@ -13,19 +13,15 @@ const SPANS = [[15 * MINUTE, "15 min"], [HOUR, "1 h"], [4 * HOUR, "4 h"], [DAY, 
 const [SHORTEST, LONGEST] = [MINUTE, 180 * DAY];
 const BUCKETS = [[SECOND, 1, 2, 5, 10, 15, 30], [MINUTE, 1, 2, 5, 10, 15, 30], [HOUR, 1, 2, 3, 6, 12, 24]]
   .flatMap(([unit, ...steps]) => steps.map((step) => step * unit));
-const CHARTS = [
-  { field: "hr", leastSpan: 30, height: 150 },
-  { field: "spo2", leastSpan: 8, ceiling: 100 },
-  { field: "resp", leastSpan: 10, height: 104 },
-  { field: "sbp", leastSpan: 40 },
-  { field: "dbp", leastSpan: 30, height: 96 },
-  { field: "temp", leastSpan: 2, height: 96 },
-  { field: "weight", leastSpan: 4, height: 96, optional: true },
+const SCORE_CHARTS = [
   { field: "news2", unit: "highest", leastSpan: 4, height: 96, score: true, stepped: true },
   { field: "forecast", unit: "%", leastSpan: 10, height: 96, score: true, factor: 100 },
 ];
-const ESTIMATES = ["hr", "spo2", "resp", "sbp", "dbp", "temp"].flatMap((vital) => [`${vital}_est`, `${vital}_lo`, `${vital}_hi`]);
-const FIELDS = [...CHARTS.map((chart) => chart.field), ...ESTIMATES, "exercise"];
+
+/** Every patient has the charts of the estimated vitals. Any other appears with its first reading. */
+function vitalChart({ name, unit, highest, estimated, chart }) {
+  return { field: name, unit, leastSpan: chart.least_span, height: chart.height, ceiling: highest, optional: !estimated };
+}
 
 export function historyPanel(id) {
   let span = HOUR;
@@ -37,8 +33,14 @@ export function historyPanel(id) {
   let renewAt = 0;
   let dragging = false;
 
-  const charts = CHARTS.map((spec) =>
-    new Chart({ title: named(spec.field), unit: session.vitals[spec.field]?.unit, ...spec }, (from, to) => go(to - from, to)));
+  const vitals = Object.values(session.vitals).filter((vital) => vital.chart);
+  const charts = [...vitals.map(vitalChart), ...SCORE_CHARTS].map((spec) =>
+    new Chart({ title: named(spec.field), ...spec }, (from, to) => go(to - from, to)));
+  const charted = charts.map((chart) => chart.spec.field);
+  const estimates = vitals.filter((vital) => vital.estimated).flatMap(({ name }) => [`${name}_est`, `${name}_lo`, `${name}_hi`]);
+  const fields = [...charted, ...estimates, "exercise"].join();
+  // An alert that is about nothing with a chart is marked on the first.
+  const markedOn = ({ kind }) => (charted.includes(session.about[kind]) ? session.about[kind] : charted[0]);
   const [tools, caption, plots] = [h("div.tools"), h("p.caption"), h("div.plots", charts.map((chart) => chart.element))];
   const keys = [
     ["measured", "Measured, with its range"], ["estimated", "Estimated, with its 90% band"], ["limit", "Limit"], ["episode", "Alert"],
@@ -69,7 +71,7 @@ export function historyPanel(id) {
     const every = BUCKETS.find((bucket) => span / bucket <= Math.max(150, plots.clientWidth / 2)) ?? DAY;
     renewAt = Infinity;
     // Whole buckets, so that the first does not change its value as the present moves on.
-    const parameters = { from: from - (from % every), to, every: `${every / SECOND}s`, fields: FIELDS.join() };
+    const parameters = { from: from - (from % every), to, every: `${every / SECOND}s`, fields };
     const [table, error] = await get(`patients/${id}/series`, parameters).then((found) => [found], (failure) => [null, failure]);
     if (turn !== asked) return;
     renewAt = Date.now() + (error || end === null ? Math.min(Math.max(every / 4, 3 * SECOND), MINUTE) : MINUTE);
@@ -107,8 +109,7 @@ export function historyPanel(id) {
         trace: trace(table, field, { factor, stepped, longest: session.vitals[field]?.valid_for ?? HOUR, every: shown.every }),
         limits: context.limits.filter((limit) => limit.signal === field && limit.threshold !== highBeside(limit, context.limits)?.threshold),
         exercise: field === "hr" ? exercise(table, shown.every) : [],
-        // An alert that is about no one vital is marked on the first chart.
-        alerts: context.alerts.filter((alert) => !alert.retracted && (ABOUT[alert.kind] ?? "hr") === field),
+        alerts: context.alerts.filter((alert) => !alert.retracted && markedOn(alert) === field),
       });
     }
   }

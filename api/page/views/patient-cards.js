@@ -6,10 +6,10 @@ import { limitDefault, limitName, periodName, undoRetraction } from "./patient-f
 import { mayAct, session } from "../session.js";
 import { age, ago, capital, count, listed, lowered, moment, named, percent } from "../words.js";
 
-const OBSERVATIONS = ["acvpu", "oxygen", "weight", "active", "worn", "battery", "event"];
+const BESIDE_NEWS2 = ["acvpu", "oxygen"];
 const SMALLEST_EFFECT = 0.005;
 
-const spelled = (value) => (typeof value === "number" ? String(Number(value.toFixed(1))) : named(value));
+const spelled = (value, decimals = 1) => (typeof value === "number" ? String(Number(value.toFixed(decimals))) : named(value));
 const headline = (share, text) => h("p.headline", h("span.number", percent(share)), h("span.quiet", text));
 
 export function forecastCard({ forecast, drivers }) {
@@ -49,10 +49,12 @@ function effects(reasons) {
   return shown.length ? h("ul.effects", shown.map(row)) : null;
 }
 
+/** The latest of every vital but the estimated ones, which have tiles. */
 export function observationsCard({ latest, scores }) {
-  const observed = OBSERVATIONS.filter((name) => latest[name]).map((name) => {
-    const [{ value, ts }, { label, unit, valid_for }] = [latest[name], session.vitals[name]];
-    return [label, [h(age(ts) > valid_for ? "s" : "span", `${spelled(value)} ${unit}`.trim()), h("small", ` · ${ago(ts)}`)]];
+  const names = new Set([...BESIDE_NEWS2, ...Object.keys(session.vitals)]);
+  const observed = [...names].filter((name) => latest[name] && !session.vitals[name].estimated).map((name) => {
+    const [{ value, ts }, { label, unit, valid_for, decimals }] = [latest[name], session.vitals[name]];
+    return [label, [h(age(ts) > valid_for ? "s" : "span", `${spelled(value, decimals || 1)} ${unit}`.trim()), h("small", ` · ${ago(ts)}`)]];
   });
   return card("Observations",
     facts([["NEWS2", scores.news2_text && capital(scores.news2_text)], ...observed]),

@@ -5,16 +5,20 @@ import { h, show } from "../dom.js";
 import { live, refresh } from "../live.js";
 import { badge, byUrgency, choices, dataAge, empty, heldNote, news2, patientTags, probability, reading, sparkline } from "../parts.js";
 import { enrol } from "./patient-forms.js";
-import { mayAct } from "../session.js";
+import { mayAct, session } from "../session.js";
 import { SteadyList } from "../steady.js";
 import { PRIORITIES, bedName, listed, named } from "../words.js";
 
 const PAGE = 50;
 const MOST_BADGES = 2;
-const COLUMNS = [
-  ["Patient"], ["Alerts"], ["Heart rate", "/min"], ["SpO₂", "%"], ["Respiration", "/min"], ["Pressure", "mmHg"],
-  ["Temp", "°C"], ["NEWS2"], ["Forecast", "4 h"], ["Last reading"],
-];
+
+function columns() {
+  const vital = (name, label = named(name)) => [label, session.vitals[name].unit];
+  return [
+    ["Patient"], ["Alerts"], vital("hr"), vital("spo2"), vital("resp"), vital("sbp", "Pressure"), vital("temp", "Temp"),
+    ["NEWS2"], ["Forecast", "4 h"], ["Last reading"],
+  ];
+}
 
 export function wardView() {
   let query = { q: "", discharged: false, cursors: [] };
@@ -26,7 +30,7 @@ export function wardView() {
   });
   const [counts, filter, note, rows, foot] = [h("div.counts"), h("div"), h("span.note"), h("tbody"), h("div")];
   const steady = new SteadyList(rows);
-  const headings = COLUMNS.map(([name, unit]) => h("th", { scope: "col" }, name, unit && h("small", ` ${unit}`)));
+  const headings = columns().map(([name, unit]) => h("th", { scope: "col" }, name, unit && h("small", ` ${unit}`)));
   const element = h("div",
     h("div.heading", h("h1", "Ward"), counts),
     h("section.card.flush",
