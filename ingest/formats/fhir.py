@@ -215,8 +215,9 @@ def _relative(reference: str) -> str:
 
 
 def _quantity(part: Component) -> str:
+    """The record's codes come first: a fasting test may also bear the general code of what it measures."""
     named = [*map(QUANTITY_OF.get, part.code.loinc), *map(VITAL_OF_MDC.get, part.code.mdc)]
-    return next(filter(None, named), "")
+    return min(filter(None, named), key=lambda quantity: quantity in NAMES, default="")
 
 
 def _unknown_code(observation: Observation) -> Refused:
