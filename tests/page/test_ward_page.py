@@ -431,3 +431,19 @@ def test_of_a_thousand_patients_the_urgent_one_is_on_the_first_page_and_any_can_
     expect(page.locator(".pager")).to_contain_text("51–100")
     page.get_by_label("Search patients").fill("many-0777")
     expect(page.locator("tr[data-row] th a")).to_have_text(["many-0777"])
+
+
+def test_a_vitals_chart_label_and_decimals_come_from_the_vocabulary(ward, signed_in):
+    def with_a_battery_chart(route):
+        vocabulary = route.fetch().json()
+        (battery,) = (vital for vital in vocabulary["vitals"] if vital["name"] == "battery")
+        battery |= {"short_label": "Charge", "decimals": 2, "chart": {"least_span": 20, "height": 96}}
+        route.fulfill(json=vocabulary)
+
+    ward.publish(("charged/vitals", CALM | {"battery": 61.25}))
+    eventually(lambda: ward.get("patients/charged/series")["battery"])
+    page = signed_in("patients/charged")
+    page.route("**/vocabulary", with_a_battery_chart)
+    page.reload()
+    expect(page.get_by_role("img", name="Charge: 61.25")).to_be_visible()
+    expect(page.get_by_text("61.25 %")).to_be_visible()
