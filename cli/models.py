@@ -49,11 +49,16 @@ def list_models() -> None:
 
 
 @app.command()
-def methods() -> None:
+def methods(
+    variants: Annotated[bool, typer.Option("--all", help="Also every variant that the papers compare.")] = False,
+) -> None:
     """Show the methods that `train` and `evaluate` take."""
-    from pulseward.models.cad.methods import described
+    from pulseward.models.cad.methods import MAIN, described
 
-    print_table([("Method", "What it is"), *described().items()])
+    every = described()
+    print_table([("Method", "What it is"), *((name, every[name]) for name in (every if variants else MAIN))])
+    if not variants:
+        print(f"\nThese are the default and the five papers' systems. --all adds {len(every) - len(MAIN)} variants.")
 
 
 @app.command()

@@ -33,6 +33,7 @@ IgnoreUnknown = Annotated[
 Repeats = Annotated[int, Option(min=2, max=100, help="Repeats of 10-fold cross-validation.")]
 Group = Annotated[str | None, Option(metavar="COLUMN", help="The patient's id, if it is not recognised.")]
 AllColumns = Annotated[bool, Option("--all-columns", help="Keep columns beyond the clinical record; for predict only.")]
+AllMetrics = Annotated[bool, Option("--all-metrics", help="Print every metric, as is done for a paper's method.")]
 _METHOD = "See `pulseward models methods`."
 
 
@@ -55,6 +56,7 @@ def evaluate(
     group: Group = None,
     all_columns: AllColumns = False,
     repeats: Repeats = 5,
+    all_metrics: AllMetrics = False,
 ) -> None:
     """See how good methods or stored models really are on your files, with no leak."""
     from pulseward.files.cases.case_file import Hints
@@ -64,8 +66,7 @@ def evaluate(
 
     if model and method:
         raise UserError("--model scores a stored model and --method fits new ones; give one of them")
-    everything = [methods.DEFAULT, *methods.SYSTEMS]
-    names = [name for given in method or everything[:1] for name in (everything if given == "all" else [given])]
+    names = [name for given in method or [methods.DEFAULT] for name in (methods.MAIN if given == "all" else [given])]
     report = report / "report.html" if report.is_dir() else report
     if report.resolve() in map(Path.resolve, files):
         raise UserError(f"the report would overwrite {report}; give another --report")
@@ -82,7 +83,7 @@ def evaluate(
         }
         print(json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None), indent=1))
     else:
-        _show(study, verdicts)
+        _show(study, verdicts, all_metrics)
     print(f"Wrote {report}.", file=sys.stderr)
 
 
@@ -101,6 +102,7 @@ def train(
     group: Group = None,
     all_columns: AllColumns = False,
     repeats: Repeats = 5,
+    all_metrics: AllMetrics = False,
 ) -> None:
     """Evaluate a method, fit it on all rows, and store it in the data folder as a new version."""
     from pulseward.cli import models
@@ -115,7 +117,7 @@ def train(
     model_folder = models.model_folder()
     hints = Hints(target, positive, coding, parse_columns(column or []), group, all_columns, ignore_unknown)
     study, (verdict,) = _evaluate(files, [method], hints, repeats)
-    _show(study, [verdict])
+    _show(study, [verdict], all_metrics)
     manifest, estimator = study.fit(verdict, () if parameters else model_folder.servable())
     if parameters:
         parameters.write_bytes(as_shipped(manifest, estimator))
@@ -184,13 +186,19 @@ def _score(files: list[Path], versions: list[str], hints: "Hints") -> tuple["Stu
     return study, [study.score(each) for each in stored]
 
 
-def _show(study: "Study", verdicts: Sequence["Verdict"]) -> None:
+def _show(study: "Study", verdicts: Sequence["Verdict"], all_metrics: bool) -> None:
     from pulseward.cli.tables import print_table
     from pulseward.models.cad import report
+    from pulseward.models.cad.metrics import METRICS
+    from pulseward.models.papers.systems import METHODS
 
+    # Whoever names a paper's method will want to compare it with the figures that the paper gives.
+    metrics = METRICS if all_metrics or any(each.method in METHODS for each in verdicts) else report.MAIN_METRICS
     print(report.summary(study, verdicts[0]))
     for first in range(0, len(verdicts), 2):
-        print_table(report.figure_rows(verdicts[first : first + 2]))
+        print_table(report.figure_rows(verdicts[first : first + 2], metrics))
     for verdict in verdicts:
         if verdict.by_site:
             print_table(report.site_rows(verdict))
+    if others := len(METRICS) - len(metrics):
+        print(f"\n{others} more metrics are in the report; --all-metrics prints them.")

@@ -5,10 +5,10 @@ from difflib import get_close_matches
 from pulseward.core.errors import UserError, quoted
 from pulseward.models.cad.additive import AdditiveClassifier
 from pulseward.models.cad.evaluation import Estimator
-from pulseward.models.papers.systems import DESCRIPTIONS, METHODS
+from pulseward.models.papers.systems import DESCRIPTIONS, HEADLINES, METHODS
 
 DEFAULT = "additive"
-SYSTEMS = [name for name in METHODS if "/" not in name]
+MAIN = (DEFAULT, *HEADLINES)
 
 
 def described() -> dict[str, str]:

@@ -15,21 +15,24 @@ from pulseward.models.cad.evaluation import HeldOut
 from pulseward.models.cad.metrics import METRICS, confusion
 from pulseward.models.cad.study import FOLDS, Study, Verdict
 
+MAIN_METRICS = ("auroc", "brier", "calibration_slope", "accuracy", "sensitivity", "specificity")
 SITE_METRICS = ("auroc", "brier", "calibration_gap")
 _BLUE = "#1b5f9e"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #16222e; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; display: block; overflow-x: auto }
 th, td { border-bottom: 1px solid #d8dee5; padding: .3rem .9rem .3rem 0; text-align: left; white-space: nowrap }
-svg { width: 100%; height: auto }
+details { margin: 1rem 0 }
+summary { cursor: pointer; font-weight: 600 }
+svg { margin-top: 1rem; width: 100%; height: auto }
 """
 
 Rows = list[list[str]]
 
 
-def figure_rows(verdicts: Sequence[Verdict]) -> Rows:
+def figure_rows(verdicts: Sequence[Verdict], metrics: Iterable[str]) -> Rows:
     header = ["Metric (95% interval)", *(verdict.method for verdict in verdicts)]
-    return [header, *([label, *(str(v.held_out.figures[name]) for v in verdicts)] for name, label in METRICS.items())]
+    return [header, *([METRICS[name], *(str(v.held_out.figures[name]) for v in verdicts)] for name in metrics)]
 
 
 def site_rows(verdict: Verdict) -> Rows:
@@ -67,18 +70,23 @@ def report(study: Study, verdicts: Sequence[Verdict]) -> str:
     ]
     if study.giveaways:
         parts.append(f"<p><strong>The label is given away by {escape(', '.join(study.giveaways))}.</strong></p>")
+    parts.append(_table(figure_rows(verdicts, MAIN_METRICS)))
     for verdict in verdicts:
-        parts += [
-            f"<h2>{escape(verdict.method)}: AUROC {verdict.held_out.figures['auroc']}</h2>",
-            _plots(verdict.held_out),
-        ]
-        if verdict.by_site:
-            title = "Each file" if verdict.is_stored else "Each file, by a model fitted on the others"
-            parts += [f"<h3>{title}</h3>", _table(site_rows(verdict))]
+        title = f"{verdict.method}: AUROC {verdict.held_out.figures['auroc']}"
+        parts.append(_section(title, _plots(verdict.held_out) + _sites(verdict), is_open=len(verdicts) == 1))
     notes = "".join(f"<li>{escape(note)}" for note in study.notes)
-    parts += ["<h2>All metrics</h2>", _table(figure_rows(verdicts))]
-    parts.append(f"<p><details><summary>How the files were read</summary><ul>{notes}</ul></details>")
+    parts.append(_section("All metrics", _table(figure_rows(verdicts, METRICS))))
+    parts.append(_section("How the files were read", f"<ul>{notes}</ul>"))
     return "\n".join(parts) + "</html>\n"
+
+
+def _section(title: str, content: str, *, is_open: bool = False) -> str:
+    return f"<details{' open' * is_open}><summary>{escape(title)}</summary>{content}</details>"
+
+
+def _sites(verdict: Verdict) -> str:
+    title = "Each file" if verdict.is_stored else "Each file, by a model fitted on the others"
+    return f"<h3>{title}</h3>{_table(site_rows(verdict))}" if verdict.by_site else ""
 
 
 def _table(rows: Rows) -> str:

@@ -42,6 +42,28 @@ def test_evaluate_reports_each_hospital_in_one_self_contained_page(tmp_path):
     assert not re.search(r'(src|href)="(?!#)|<b>', page)
 
 
+def test_methods_are_the_few_to_choose_from_until_all_are_asked_for():
+    def listed(*options):
+        return [row.split()[0] for row in run("models", "methods", *options).split("\n\n")[0].splitlines()[3:]]
+
+    assert listed() == ["additive", "etc", "stacking", "im-hdd", "elm", "ten-classifiers"]
+    assert {*listed(), "elm/tuned", "etc/mean-lr"} < set(listed("--all"))
+
+
+@pytest.mark.parametrize(
+    ("options", "has_all"),
+    [(["--model", "shipped"], False), (["--model", "shipped", "--all-metrics"], True), (["--method", "elm"], True)],
+)
+def test_the_lesser_metrics_are_printed_on_request_and_folded_in_the_page(tmp_path, options, has_all):
+    printed = run("evaluate", write_cohort(tmp_path / "north.csv"), "--repeats", 2, *options)
+    assert "Brier" in printed
+    assert ("kappa" in printed) == has_all
+    shown, _, folded = (tmp_path / "report.html").read_text().partition("<details>")
+    assert all(words in shown for words in ("Brier", "<svg"))
+    assert "kappa" not in shown
+    assert "kappa" in folded
+
+
 def test_any_other_table_trains_and_predicts_but_cannot_serve(tmp_path):
     features, labels, _ = cohort(150)
     table = pd.DataFrame({"years": features.age, "dip": features.st_depression, "scan": features.thallium})
