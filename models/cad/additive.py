@@ -1,18 +1,17 @@
 """The default method: the average of a ridge regression and boosted monotone stumps, on multiply imputed data."""
 
-from typing import Any, Self
+from typing import Any
 
 import lightgbm
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
-from sklearn.utils.validation import check_is_fitted
 
 from pulseward.core.columns import Floats, Ints
+from pulseward.models.cad.classifier import RiskClassifier
 from pulseward.models.cad.curves import Curves
+from pulseward.models.cad.estimator_input import TakesGaps, as_table
 from pulseward.models.cad.population import Population
 
 _KNOTS = 12
@@ -20,7 +19,7 @@ _STUMPS = {"objective": "binary", "num_leaves": 2, "learning_rate": 0.05, "featu
 _QUIETLY = {"verbose": -1, "num_threads": 1, "deterministic": True, "force_col_wise": True}
 
 
-class AdditiveClassifier(ClassifierMixin, BaseEstimator):
+class AdditiveClassifier(TakesGaps, RiskClassifier):
     """Cannot read risk from which fields are missing: it learns only from rows whose gaps look like real values.
 
     >>> table = pd.DataFrame({"age": np.linspace(30, 80, 60), "sex": ["female", "male", None] * 20})
@@ -33,8 +32,10 @@ class AdditiveClassifier(ClassifierMixin, BaseEstimator):
         self.rounds = rounds
         self.random_state = random_state
 
-    def fit(self, table: pd.DataFrame, outcomes: ArrayLike) -> Self:
-        self.classes_, labels = np.unique(outcomes, return_inverse=True)
+    def _checked(self, X: Any, *, fitting: bool = False) -> pd.DataFrame:
+        return as_table(self, X, fitting=fitting)
+
+    def _learn(self, table: pd.DataFrame, labels: Ints) -> None:
         # Imputing without the outcome would weaken every field that is often missing.
         joint_table = {**{name: table[name] for name in table}, "the outcome": labels}
         joint = Population.of(joint_table)
@@ -48,14 +49,9 @@ class AdditiveClassifier(ClassifierMixin, BaseEstimator):
         ridge, stumps = self._ridge(rows, labels, knots), self._stumps(rows, labels, knots, binary)
         curves = Curves(population, (ridge[0] + stumps[0]) / 2, knots, (ridge[1] + stumps[1]) / 2)
         self.parameters_: dict[str, Any] = curves.parameters()
-        return self
 
-    def predict_proba(self, table: pd.DataFrame) -> Floats:
-        check_is_fitted(self)
-        return Curves.from_parameters(self.parameters_).predict_proba(table)
-
-    def predict(self, table: pd.DataFrame) -> Any:
-        return self.classes_[self.predict_proba(table).argmax(axis=1)]
+    def risks(self, table: pd.DataFrame) -> Floats:
+        return Curves.from_parameters(self.parameters_).predict_proba(table)[:, 1]
 
     def _ridge(self, rows: Floats, labels: Ints, knots: Floats) -> tuple[float, Floats]:
         """The penalty is chosen by cross-validation within the rows that are being fitted."""

@@ -9,8 +9,9 @@ from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.preprocessing import OneHotEncoder
 
 from pulseward.core.clinical import ClinicalRecord
-from pulseward.core.columns import Floats, Ints
+from pulseward.core.columns import Floats
 from pulseward.core.errors import UserError
+from pulseward.models.cad.estimator_input import TakesGaps, as_table
 from pulseward.models.cad.evaluation import Estimator
 
 ETC_THRESHOLDS = {"age": 55, "resting_bp": 140, "cholesterol": 240, "exercise_max_hr": 165, "vessels": 1}
@@ -22,13 +23,14 @@ _UCI_ORDER = {
 _FEW_VALUES = 10
 
 
-class WordCodes(TransformerMixin, BaseEstimator):
+class WordCodes(TakesGaps, TransformerMixin, BaseEstimator):
     """Words as 0, 1, 2..., in UCI's order where it has one, since the papers treat its codes as quantities.
 
     A word not seen in fitting is a gap. A column that is empty or constant in fitting is left out.
     """
 
-    def fit(self, table: pd.DataFrame, labels: Ints | None = None) -> Self:
+    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
+        table = as_table(self, X, fitting=True)
         self.columns_ = [name for name in table if table[name].nunique() > 1]
         if not self.columns_:
             raise UserError("no column that this method uses has two different values; give it more columns")
@@ -39,7 +41,8 @@ class WordCodes(TransformerMixin, BaseEstimator):
         }
         return self
 
-    def transform(self, table: pd.DataFrame) -> Floats:
+    def transform(self, X: pd.DataFrame) -> Floats:
+        table = as_table(self, X)
         codes = np.empty((len(table), len(self.columns_)))
         for n, name in enumerate(self.columns_):
             if name in self.words_:
@@ -60,11 +63,13 @@ class WordCodes(TransformerMixin, BaseEstimator):
 class Thresholds(TransformerMixin, BaseEstimator):
     """1 above ETC's threshold for the column, or above the median where the paper gives none."""
 
-    def fit(self, table: pd.DataFrame, labels: Ints | None = None) -> Self:
+    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
+        table = as_table(self, X, fitting=True)
         self.thresholds_ = np.array([ETC_THRESHOLDS.get(str(name), _middle(table[name].to_numpy())) for name in table])
         return self
 
-    def transform(self, table: pd.DataFrame) -> Floats:
+    def transform(self, X: pd.DataFrame) -> Floats:
+        table = as_table(self, X)
         above: Floats = (table.to_numpy() > self.thresholds_).astype(float)
         return above
 

@@ -1,14 +1,12 @@
 """ETC's ensemble of unlike classifiers."""
 
-from typing import Self
-
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import resample
 
 from pulseward.core.columns import Floats, Ints
+from pulseward.models.cad.classifier import RiskClassifier
 from pulseward.models.cad.evaluation import Estimator
-from pulseward.models.papers.classifier import RiskClassifier
 
 
 class HybridEnsemble(RiskClassifier):
@@ -25,7 +23,7 @@ class HybridEnsemble(RiskClassifier):
         self.chances = chances
         self.random_state = random_state
 
-    def fit(self, features: Floats, labels: Ints) -> Self:
+    def _learn(self, features: Floats, labels: Ints) -> None:
         random = np.random.RandomState(self.random_state)
         if self.chances is None:
             turns = np.arange(1, self.members + 1) % len(self.learners)
@@ -36,7 +34,6 @@ class HybridEnsemble(RiskClassifier):
             clone(self.learners[turn]).fit(*resample(features, labels, stratify=labels, random_state=random))
             for turn in turns
         ]
-        return self
 
     def risks(self, features: Floats) -> Floats:
         return np.asarray(np.mean([member.predict_proba(features)[:, 1] for member in self.members_], axis=0))

@@ -3,13 +3,15 @@
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import NuSVC
 
 from pulseward.core.columns import Floats, Ints
+from pulseward.models.cad.classifier import RiskClassifier
+from pulseward.models.cad.estimator_input import as_labels
 from pulseward.models.cad.evaluation import Estimator
-from pulseward.models.papers.classifier import RiskClassifier
 
 
 def smote(features: Floats, labels: Ints, neighbours: int = 2, seed: int = 0) -> tuple[Floats, Ints]:
@@ -33,12 +35,10 @@ class Oversampled(RiskClassifier):
         self.estimator = estimator
         self.below = below
 
-    def fit(self, features: Floats, labels: Ints) -> Self:
-        labels = np.asarray(labels)
+    def _learn(self, features: Floats, labels: Ints) -> None:
         if np.bincount(labels).min() < self.below * len(labels):
             features, labels = smote(features, labels)
         self.estimator_ = clone(self.estimator).fit(features, labels)
-        return self
 
     def risks(self, features: Floats) -> Floats:
         return np.asarray(self.estimator_.predict_proba(features)[:, 1], float)
@@ -49,11 +49,13 @@ class FeasibleNuSVC(NuSVC):
 
     nu: float
 
-    def fit(self, features: Floats, labels: Ints, sample_weight: Floats | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Floats | None = None) -> Self:
+        _, labels = as_labels(y, X)
         asked = self.nu
-        self.nu = min(asked, 1.8 * np.bincount(labels).min() / len(labels))
+        if len(labels):  # NuSVC has its own words for an empty table.
+            self.nu = min(asked, 1.8 * np.bincount(labels).min() / len(labels))
         try:
-            super().fit(features, labels, sample_weight)
+            super().fit(X, y, sample_weight)
         finally:
             self.nu = asked
         return self

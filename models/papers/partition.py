@@ -1,14 +1,12 @@
 """IM-HDD's division of the patients by a decision tree."""
 
-from typing import Self
-
 import numpy as np
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from pulseward.core.columns import Floats, Ints
+from pulseward.models.cad.classifier import RiskClassifier
 from pulseward.models.cad.evaluation import Estimator
-from pulseward.models.papers.classifier import RiskClassifier
 
 
 class LeafPartition(RiskClassifier):
@@ -18,13 +16,11 @@ class LeafPartition(RiskClassifier):
         self.tree = tree
         self.estimator = estimator
 
-    def fit(self, features: Floats, labels: Ints) -> Self:
-        labels = np.asarray(labels)
+    def _learn(self, features: Floats, labels: Ints) -> None:
         self.tree_ = clone(self.tree).fit(features, labels)
         leaves = self.tree_.apply(features)
         self.leaves_ = np.unique(leaves)
         self.estimators_ = [self._fit_leaf(features[leaves == leaf], labels[leaves == leaf]) for leaf in self.leaves_]
-        return self
 
     def risks(self, features: Floats) -> Floats:
         leaves, risks = self.tree_.apply(features), np.empty(len(features))

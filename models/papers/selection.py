@@ -4,11 +4,13 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.stats import entropy
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.metrics import mutual_info_score
 
 from pulseward.core.columns import Floats, Ints
+from pulseward.models.cad.estimator_input import TakesGaps, as_given, as_labels, as_numbers, as_table
 from pulseward.models.papers.encoding import cut_points
 
 _AGE_AND_SEX = {"age", "sex", "gender", "male"}
@@ -25,20 +27,23 @@ class GainRatioSelector(TransformerMixin, BaseEstimator):
     def __init__(self, least: float = 0.01) -> None:
         self.least = least
 
-    def fit(self, features: Floats, labels: Ints) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        features = as_numbers(self, X, fitting=True)
+        _, labels = as_labels(y, features)
         self.ratios_ = np.array([gain_ratio(column, labels) for column in features.T])
         return self
 
-    def transform(self, features: Floats) -> Floats:
-        return features[:, self.ratios_ >= min(self.least, self.ratios_.max())]
+    def transform(self, X: ArrayLike) -> Floats:
+        return as_numbers(self, X)[:, self.ratios_ >= min(self.least, self.ratios_.max())]
 
 
-class WithoutAgeAndSex(TransformerMixin, BaseEstimator):
+class WithoutAgeAndSex(TakesGaps, TransformerMixin, BaseEstimator):
     """IM-HDD, section 3.2, sets them aside as personal data."""
 
-    def fit(self, table: pd.DataFrame, labels: Ints | None = None) -> Self:
+    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
+        table = as_table(self, X, fitting=True)
         self.columns_ = [name for name in table if str(name).lower() not in _AGE_AND_SEX]
         return self
 
-    def transform(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table[self.columns_]
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame | Floats:
+        return as_given(as_table(self, X)[self.columns_], X)

@@ -120,6 +120,17 @@ def test_partial_fit_equals_the_batch_solution(neurons, first):
     assert machine.output_weights_ == pytest.approx(batch.output_weights_, abs=1e-6)
 
 
+def test_partial_fit_refuses_an_outcome_that_it_was_not_told_of():
+    with pytest.raises(ValueError, match="outcome 2 is not one of"):
+        ExtremeLearningMachine().partial_fit(FEATURES, LABELS + 1)
+
+
+def test_a_model_that_was_stored_without_its_classes_or_width_still_answers():
+    machine = ExtremeLearningMachine().fit(FEATURES, LABELS)
+    del machine.classes_, machine.n_features_in_
+    assert machine.predict(FEATURES).tolist() == LABELS.tolist()
+
+
 def test_smote_fills_the_space_between_near_neighbours_only():
     rare = np.array([0.0, 1, 2, 100, 101, 102])
     features, labels = smote(np.append(rare, np.full(200, 50))[:, None], np.array([1] * 6 + [0] * 200))
