@@ -53,7 +53,7 @@ def methods(
     variants: Annotated[bool, typer.Option("--all", help="Also every variant that the papers compare.")] = False,
 ) -> None:
     """Show the methods that `train` and `evaluate` take."""
-    from pulseward.models.cad.methods import MAIN, described
+    from pulseward.models.cad.training.methods import MAIN, described
 
     every = described()
     print_table([("Method", "What it is"), *((name, every[name]) for name in (every if variants else MAIN))])

@@ -39,7 +39,7 @@ def demo(
 ) -> None:
     """Watch a simulated ward. Needs no server and no setting, and keeps nothing."""
     _prepare_process(logging.WARNING)
-    from pulseward.cli.demo import run_demo
+    from pulseward.cli.demo.run import run_demo
 
     with suppress(KeyboardInterrupt):
         run_demo(port, patients, duration, mqtt_url, influx_url)

@@ -15,7 +15,7 @@ from pulseward.core.errors import UserError
 
 if TYPE_CHECKING:
     from pulseward.files.cases.case_file import Hints
-    from pulseward.models.cad.study import Study, Verdict
+    from pulseward.models.cad.training.study import Study, Verdict
 
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="Tables of patients; one per hospital, if several.")]
 Target = Annotated[str | None, Option(metavar="COLUMN", help="The outcome's column, if it is not recognised.")]
@@ -61,8 +61,8 @@ def evaluate(
     """See how good methods or stored models really are on your files, with no leak."""
     from pulseward.files.cases.case_file import Hints
     from pulseward.files.readings_file import parse_columns
-    from pulseward.models.cad import methods
-    from pulseward.models.cad import report as reporting
+    from pulseward.models.cad.training import methods
+    from pulseward.models.cad.training import report as reporting
 
     if model and method:
         raise UserError("--model scores a stored model and --method fits new ones; give one of them")
@@ -108,9 +108,9 @@ def train(
     from pulseward.cli import models
     from pulseward.files.cases.case_file import Hints
     from pulseward.files.readings_file import parse_columns
-    from pulseward.models.cad.methods import DEFAULT
-    from pulseward.models.cad.report import report
-    from pulseward.models.cad.study import as_shipped
+    from pulseward.models.cad.training.methods import DEFAULT
+    from pulseward.models.cad.training.report import report
+    from pulseward.models.cad.training.study import as_shipped
 
     if parameters and (method != DEFAULT or activate):
         raise UserError(f"--parameters is for the {DEFAULT} method, and does not go with --activate")
@@ -160,8 +160,8 @@ def predict(
 
 def _evaluate(files: list[Path], names: list[str], hints: "Hints", repeats: int) -> tuple["Study", list["Verdict"]]:
     from pulseward.files.cases.case_file import read_cases
-    from pulseward.models.cad import methods
-    from pulseward.models.cad.study import FOLDS, Study
+    from pulseward.models.cad.training import methods
+    from pulseward.models.cad.training.study import FOLDS, Study
 
     for name in names:
         methods.make(name)
@@ -174,7 +174,7 @@ def _evaluate(files: list[Path], names: list[str], hints: "Hints", repeats: int)
 def _score(files: list[Path], versions: list[str], hints: "Hints") -> tuple["Study", list["Verdict"]]:
     from pulseward.cli import models
     from pulseward.files.cases.case_file import read_cases
-    from pulseward.models.cad.study import Study
+    from pulseward.models.cad.training.study import Study
 
     first, *others = stored = [models.model_folder().load(version) for version in dict.fromkeys(versions)]
     if any(list(other.manifest.columns) != list(first.manifest.columns) for other in others):
@@ -188,8 +188,8 @@ def _score(files: list[Path], versions: list[str], hints: "Hints") -> tuple["Stu
 
 def _show(study: "Study", verdicts: Sequence["Verdict"], all_metrics: bool) -> None:
     from pulseward.cli.tables import print_table
-    from pulseward.models.cad import report
     from pulseward.models.cad.metrics import METRICS
+    from pulseward.models.cad.training import report
     from pulseward.models.papers.systems import METHODS
 
     # Whoever names a paper's method will want to compare it with the figures that the paper gives.

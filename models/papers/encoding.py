@@ -12,7 +12,7 @@ from pulseward.core.clinical import ClinicalRecord
 from pulseward.core.columns import Floats
 from pulseward.core.errors import UserError
 from pulseward.models.cad.estimator_input import TakesGaps, as_table
-from pulseward.models.cad.evaluation import Estimator
+from pulseward.models.cad.training.evaluation import Estimator
 
 ETC_THRESHOLDS = {"age": 55, "resting_bp": 140, "cholesterol": 240, "exercise_max_hr": 165, "vessels": 1}
 """ETC, step 5.1."""

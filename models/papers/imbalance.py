@@ -11,7 +11,7 @@ from sklearn.svm import NuSVC
 from pulseward.core.columns import Floats, Ints
 from pulseward.models.cad.classifier import RiskClassifier
 from pulseward.models.cad.estimator_input import as_labels
-from pulseward.models.cad.evaluation import Estimator
+from pulseward.models.cad.training.evaluation import Estimator
 
 
 def smote(features: Floats, labels: Ints, neighbours: int = 2, seed: int = 0) -> tuple[Floats, Ints]:

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from pulseward.core.columns import Floats, Ints
 from pulseward.models.cad.classifier import RiskClassifier
 from pulseward.models.cad.estimator_input import TakesGaps, as_given, as_numbers, as_table
-from pulseward.models.cad.evaluation import Estimator
+from pulseward.models.cad.training.evaluation import Estimator
 from pulseward.models.papers.encoding import WordCodes, cut_points
 
 _FEWEST_COMPLETE = 10

@@ -26,7 +26,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from pulseward.core.errors import UserError
-from pulseward.models.cad.evaluation import Estimator
+from pulseward.models.cad.training.evaluation import Estimator
 from pulseward.models.papers.extreme_learning import ExtremeLearningMachine
 from pulseward.models.papers.hybrid_ensemble import HybridEnsemble
 from pulseward.models.papers.imbalance import FeasibleNuSVC

@@ -6,7 +6,7 @@ from sklearn.dummy import DummyClassifier
 
 from pulseward.core.columns import Floats, Ints
 from pulseward.models.cad.classifier import RiskClassifier
-from pulseward.models.cad.evaluation import Estimator
+from pulseward.models.cad.training.evaluation import Estimator
 
 
 class LeafPartition(RiskClassifier):

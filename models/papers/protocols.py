@@ -13,8 +13,8 @@ from sklearn.base import clone
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold
 
 from pulseward.core.columns import Flags, Floats, Ints
-from pulseward.models.cad.evaluation import Estimator, Figure, cross_validate, distinct, fit, fit_and_predict
 from pulseward.models.cad.metrics import measure
+from pulseward.models.cad.training.evaluation import Estimator, Figure, cross_validate, distinct, fit, fit_and_predict
 from pulseward.models.papers.encoding import WordCodes
 from pulseward.models.papers.imbalance import smote
 from pulseward.models.papers.sources import Patients

@@ -6,7 +6,7 @@ from functools import partial
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from pulseward.models.cad.evaluation import Estimator
+from pulseward.models.cad.training.evaluation import Estimator
 from pulseward.models.papers import learners
 from pulseward.models.papers.encoding import WordCodes, binariser, one_hot
 from pulseward.models.papers.imbalance import Oversampled

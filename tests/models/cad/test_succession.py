@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from pulseward.core.clock import parse_ts
 from pulseward.files.cases.case_file import read_cases
 from pulseward.models.cad.comparison import compare
-from pulseward.models.cad.giveaways import giveaways
 from pulseward.models.cad.model import RiskModel, shipped
 from pulseward.models.cad.succession import Diagnosis, against_active
+from pulseward.models.cad.training.giveaways import giveaways
 
 
 class AgeAlone:

@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, is_classifier
 from threadpoolctl import threadpool_limits
 
 from pulseward.core.errors import UserError
-from pulseward.models.cad.evaluation import fit
 from pulseward.models.cad.metrics import auroc
+from pulseward.models.cad.training.evaluation import fit
 from pulseward.models.papers.systems import DESCRIPTIONS, HEADLINES, METHODS, TRUSTED_TYPES
 
 SAMPLE = [

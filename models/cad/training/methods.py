@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 from pulseward.core.errors import UserError, quoted
 from pulseward.models.cad.additive import AdditiveClassifier
-from pulseward.models.cad.evaluation import Estimator
+from pulseward.models.cad.training.evaluation import Estimator
 from pulseward.models.papers.systems import DESCRIPTIONS, HEADLINES, METHODS
 
 DEFAULT = "additive"

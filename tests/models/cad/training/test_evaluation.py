@@ -4,7 +4,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from pulseward.core.errors import UserError
-from pulseward.models.cad.evaluation import cross_validate, distinct, leave_site_out
+from pulseward.models.cad.training.evaluation import cross_validate, distinct, leave_site_out
 
 
 @pytest.fixture

@@ -14,12 +14,12 @@ from scipy.special import expit, logit
 from pulseward.core.columns import Flags, Floats
 from pulseward.core.errors import UserError
 from pulseward.files.cases.case_file import Cases, columns_of, join_cases, patient_ids
-from pulseward.models.cad import evaluation, methods
 from pulseward.models.cad.comparison import Comparison, are_enough, compare
-from pulseward.models.cad.evaluation import Estimator, HeldOut
-from pulseward.models.cad.giveaways import giveaways
 from pulseward.models.cad.model import SHIPPED, Manifest, RiskModel, Shipped
 from pulseward.models.cad.population import Population
+from pulseward.models.cad.training import evaluation, methods
+from pulseward.models.cad.training.evaluation import Estimator, HeldOut
+from pulseward.models.cad.training.giveaways import giveaways
 
 FOLDS = 10
 

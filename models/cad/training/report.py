@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
-from pulseward.models.cad.evaluation import HeldOut
 from pulseward.models.cad.metrics import METRICS, confusion
-from pulseward.models.cad.study import FOLDS, Study, Verdict
+from pulseward.models.cad.training.evaluation import HeldOut
+from pulseward.models.cad.training.study import FOLDS, Study, Verdict
 
 MAIN_METRICS = ("auroc", "brier", "calibration_slope", "accuracy", "sensitivity", "specificity")
 SITE_METRICS = ("auroc", "brier", "calibration_gap")

@@ -16,8 +16,8 @@ from pydantic import ValidationError
 from rich.console import Console
 
 from pulseward.api.app import app_for
-from pulseward.cli.embedded_broker import embedded_broker
-from pulseward.cli.terminal_ward import TerminalWard
+from pulseward.cli.demo.embedded_broker import embedded_broker
+from pulseward.cli.demo.terminal_ward import TerminalWard
 from pulseward.core import clock
 from pulseward.core.broker_address import BrokerAddress
 from pulseward.core.errors import UserError

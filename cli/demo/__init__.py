@@ -1,0 +1,1 @@
+"""What `pulseward demo` runs besides the service."""
