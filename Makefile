@@ -3,8 +3,9 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 
 SOURCE := core files models alerts engine store ingest service api simulator cli
+SLOW := tests/faults tests/test_tutorial.py tests/models/test_estimators.py
 
-.PHONY: demo stack test promises uncompiled faults cluster bench lint install
+.PHONY: demo stack test slow promises uncompiled faults cluster bench lint install
 
 demo: install
 	@exec .venv/bin/pulseward demo $(ARGS)
@@ -14,7 +15,10 @@ stack: install
 
 # More workers than a small machine has cores, since the tests often wait for servers. Idle thread pools would spin.
 test: install
-	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 -m "not cluster" $(ARGS)
+	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 -m "not cluster" $(addprefix --ignore=,$(SLOW)) $(ARGS)
+
+slow: install
+	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 $(SLOW) $(ARGS)
 
 promises: install
 	OMP_NUM_THREADS=1 PULSEWARD_TEST_TIMELINES=100000 .venv/bin/pytest -q -n logical --dist load tests/promises $(ARGS)
