@@ -3,10 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.errors import Refused, quoted
@@ -24,17 +23,6 @@ def check_patient_id(patient: str) -> str:
     if not is_patient_id(patient):
         raise Refused("bad_patient_id", f"patient id {quoted(patient)} must be 1 to 64 letters, digits, _ or -")
     return patient
-
-
-class Segment(NamedTuple):
-    """An input that is no reading: a stretch of one patient's waveform."""
-
-    patient: str
-    ts: int
-    """Of the first sample."""
-    hz: float
-    samples: NDArray[np.float32]
-    """NaN for one that was lost."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ import numpy as np
 from pulseward.core.clinical import Fields
 from pulseward.core.columns import Ints
 from pulseward.core.packing import Sparse
-from pulseward.core.readings import Readings, Segment
+from pulseward.core.readings import Readings
+from pulseward.core.rhythm import Segment
 from pulseward.core.vitals import VITALS
 from pulseward.engine.commands import Command
 
@@ -84,7 +85,7 @@ class Batch:
                 list(self.updates),
                 list(self.commands),
                 b"" if readings.clockless is None else readings.clockless.tobytes(),
-                [(*each[:3], each.samples.astype("<f4").tobytes()) for each in self.segments],
+                [(*each[:3], each.samples.astype("<f4").tobytes(), each.spot) for each in self.segments],
             )
         )
 
@@ -104,7 +105,7 @@ class Batch:
             Readings(entry.patients, who, ts, values, gaps, devices, clockless=clockless),
             entry.updates,
             entry.commands,
-            [Segment(*each[:3], np.frombuffer(each[3], "<f4")) for each in entry.segments],
+            [Segment(*each[:3], np.frombuffer(each[3], "<f4"), each[4]) for each in entry.segments],
         )
 
 
@@ -120,4 +121,4 @@ class _Packed(msgspec.Struct):
     updates: list[Update]
     commands: list[Command]
     clockless: bytes = b""
-    segments: list[tuple[str, int, float, bytes]] = []
+    segments: list[tuple[str, int, float, bytes, bool]] = []

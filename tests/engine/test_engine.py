@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from unruly import SIZE, unruly_ward
 
 from pulseward.alerts.memory_history import MemoryHistory
-from pulseward.core.readings import Readings, Segment
+from pulseward.core.readings import Readings
+from pulseward.core.rhythm import Segment
 from pulseward.engine.batch import Batch
 from pulseward.engine.engine import Engine, Setup
 

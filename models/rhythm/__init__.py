@@ -1,0 +1,1 @@
+"""Beats and rhythms, from one lead of ECG or from beat intervals."""
