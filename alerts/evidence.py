@@ -11,6 +11,10 @@ LATE = 30 * SECOND
 """A reading that took longer to arrive may be part of an upload."""
 OUT_OF_DATE = HOUR
 """A reading that took longer to arrive says nothing of how the patient is now."""
+PAUSE = 3 * SECOND
+"""Between two beats."""
+BREAK = 12 * SECOND
+"""After so long with no rhythm read, nothing is known of the time between."""
 NO_CLOCK = LATEST
 """The slowness of a device that counts time from its own start."""
 
@@ -54,3 +58,20 @@ class Evidence(NamedTuple):
     exercising: Flags
     limits: Ints
     """Which set of limits holds."""
+
+
+class Rhythms(NamedTuple):
+    """A row for each beat and for each second of ECG, each patient's in order of time."""
+
+    slots: Ints
+    ts: Ints
+    lag: Ints
+    tick: Ints
+    rhythm: Ints
+    since: Ints
+    """When that rhythm began."""
+    confirmed: Flags
+    """Whether fibrillation is sure enough to tell of."""
+    rr: Floats
+    """For a beat, the time since the one before, or NaN if that is unknown; 0 for a second."""
+    ventricular: Flags

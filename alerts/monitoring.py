@@ -18,6 +18,7 @@ class Monitoring(msgspec.Struct, frozen=True):
     discharged_ts: int | None = None
     expect: dict[str, float] = {}
     """Every how many seconds a vital is due, where someone has said so; 0 if it is not due at all."""
+    known_af: bool = False
 
 
 class Policy(msgspec.Struct, frozen=True):

@@ -1,7 +1,9 @@
 """Alerts that come of something other than a run of readings."""
 
 from pulseward.alerts.alert import Condition, Finding, Priority, Turn
+from pulseward.alerts.rules.arrhythmia import AF, KNOWN_AF
 from pulseward.core.clock import DAY
+from pulseward.core.rhythm import Segment
 
 CAD_THRESHOLD, _CAD_CLEARS_BELOW = 0.7, 0.6
 _CAD = Condition("cad_risk", "cad_risk", Priority.LOW)
@@ -22,3 +24,10 @@ def of_discharged_readings(patient: str, tick: int, ts: int) -> Finding:
     """One a day at most, since each finding of a day is the same."""
     reason = "Readings arrive for this discharged patient. They are stored, but not monitored"
     return Finding(tick, patient, _DISCHARGED, Turn.PASSED, ts - ts % DAY, ts, reason, until=ts)
+
+
+def of_fibrillating_recording(recording: Segment, tick: int, *, known_af: bool) -> Finding:
+    """It is heard of only once it is over, and must be told all the same."""
+    condition, since, until = KNOWN_AF if known_af else AF, recording.ts, round(recording.end)
+    reason = "Atrial fibrillation on a handheld recording"
+    return Finding(tick, recording.patient, condition, Turn.PASSED, since, until, reason, until, late=True)

@@ -13,7 +13,7 @@ from pulseward.core.states import States
 from pulseward.core.vitals import NAMES
 
 # Zeros stand for the site's default, so `other_profile` is whichever that is not.
-_SETUP = [("limits", "i8"), *[(name, "?") for name in ("other_profile", "scale_2", "discharged")]]
+_SETUP = [("limits", "i8"), *[(name, "?") for name in ("other_profile", "scale_2", "discharged", "known_af")]]
 UNDECLARED, NOT_EXPECTED = 0, -1
 
 
@@ -38,7 +38,7 @@ class Setups:
     def set_up(self, patient: str, monitoring: Monitoring) -> None:
         slot, other = self._states.slot(patient), self._policy.profile_of(monitoring) != self._policy.default_profile
         self.monitoring[patient] = monitoring
-        flags = other, monitoring.news2_scale == 2, monitoring.discharged_ts is not None
+        flags = other, monitoring.news2_scale == 2, monitoring.discharged_ts is not None, monitoring.known_af
         self._table.rows[slot] = self._set_of(monitoring), *flags
         declared = {name: seconds * SECOND or NOT_EXPECTED for name, seconds in monitoring.expect.items()}
         self.expected.rows["every"][slot] = [declared.get(name, UNDECLARED) for name in NAMES]
@@ -48,6 +48,9 @@ class Setups:
 
     def on_scale_2(self, slots: Ints) -> Flags:
         return self._table.rows["scale_2"][slots]
+
+    def has_known_af(self, slots: Ints) -> Flags:
+        return self._table.rows["known_af"][slots]
 
     def limit_sets(self, slots: Ints) -> Ints:
         return self._table.rows["limits"][slots]

@@ -33,6 +33,7 @@ from pulseward.api.routes import (
     privacy,
     research,
     retractions,
+    rhythm,
     risk,
     series,
     stream,
@@ -42,7 +43,7 @@ from pulseward.service.parts import Parts
 
 _WARD_PAGE = Path(__file__).parent / "page"
 _FOR_USERS = (
-    *(patients, series, exports, care, retractions, risk, models, alerts),
+    *(patients, series, exports, care, retractions, rhythm, risk, models, alerts),
     *(people, administration, privacy, research),
 )
 _PROBLEM = {

@@ -63,6 +63,19 @@ class Readings:
     def __len__(self) -> int:
         return len(self.ts)
 
+    def joined(self, other: Self) -> Self:
+        positions = {
+            patient: position for position, patient in enumerate(dict.fromkeys(self.patients + other.patients))
+        }
+        theirs = np.array([positions[patient] for patient in other.patients], np.int64)[other.who]
+        both = (self.who, theirs), (self.ts, other.ts), (self.values, other.values), (self.gaps, other.gaps)
+        who, ts, values, gaps = map(np.concatenate, both)
+        devices, names = np.concatenate([self.device, other.device]), {**self.device_names, **other.device_names}
+        clockless = np.concatenate(
+            [np.zeros(len(e), bool) if e.clockless is None else e.clockless for e in (self, other)]
+        )
+        return type(self)(list(positions), who, ts, values, gaps, devices, names, clockless)
+
     def take(self, rows: slice | Ints | Flags) -> Self:
         """Some of the rows, naming only the patients that they concern."""
         kept, who = np.unique(self.who[rows], return_inverse=True)

@@ -1,7 +1,7 @@
 """The vocabulary of the heart's rhythm: waveforms, beats, and what is made of them."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from pulseward.core.columns import Flags, Floats, Ints
 
 LOWEST_HZ, HIGHEST_HZ = 125, 1000
+LONGEST_SEGMENT = 120_000
+"""Of a message, in milliseconds."""
+COUNTS = ("beats", "ventricular_beats", "ventricular_runs", "pauses", "af_burden")
+"""What the series hold of each minute."""
 
 
 class Rhythm(IntEnum):
@@ -44,6 +48,12 @@ class Segment(NamedTuple):
         """When the next sample would come."""
         return self.ts + 1000 * len(self.samples) / self.hz
 
+    def split(self, ts: float) -> tuple[Self, Self]:
+        """At the sample that is nearest to a time. Either part may be empty."""
+        count = round(min(max((ts - self.ts) * self.hz / 1000, 0), len(self.samples)))
+        rest = self._replace(ts=round(self.ts + 1000 * count / self.hz), samples=self.samples[count:])
+        return self._replace(samples=self.samples[:count]), rest
+
 
 class Beats(NamedTuple):
     """Each patient's in order of time."""
@@ -69,3 +79,10 @@ class Seconds(NamedTuple):
     """When this rhythm began, which is before it was confirmed."""
     rate: Floats
     """Beats a minute; NaN where they cannot be counted."""
+
+
+class Episode(NamedTuple):
+    patient: str
+    rhythm: Rhythm
+    from_ts: int
+    to_ts: int

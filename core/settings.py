@@ -41,6 +41,7 @@ class Settings(BaseSettings):
     keep_events_days: float = Field(default=90, ge=1, le=36_500)
     keep_alerts_days: float | None = Field(default=None, ge=1, le=36_500)
     keep_series_days: float | None = Field(default=None, ge=1, le=36_500)
+    keep_ecg_hours: float = Field(default=24, ge=1, le=876_000)
     keep_audit_days: float | None = Field(default=None, ge=1, le=36_500)
 
     @field_validator("mqtt_url", "mqtt_admin_url", "mqtt_publish_url")

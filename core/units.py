@@ -56,6 +56,7 @@ MASS = (
     Unit("[lb_av]", ("lb", "lbs", "lbav", "pound", "pounds", "imperial"), 0.45359237),
     Unit("[stone_av]", ("st", "stone", "stones", "stoneav"), 6.35029318),
 )
+INTERVAL = Unit("ms", ("ms", "msec", "milliseconds")), Unit("s", ("s", "sec", "seconds"), 1000)
 CHOLESTEROL = Unit("mg/dL", ("mg/dl",)), Unit("mmol/L", ("mmol/l",), 38.67), Unit("g/L", ("g/l",), 100)
 GLUCOSE = Unit("mg/dL", ("mg/dl",)), Unit("mmol/L", ("mmol/l",), 18.016), Unit("g/L", ("g/l",), 100)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from pulseward.core.clock import DAY, HOUR, MINUTE
 from pulseward.core.columns import Flags, Floats, Ints
-from pulseward.core.units import FAHRENHEIT, MASS, PRESSURE, RATE, SHARE, TEMPERATURE, Stated, Unit, Units
+from pulseward.core.units import FAHRENHEIT, INTERVAL, MASS, PRESSURE, RATE, SHARE, TEMPERATURE, Stated, Unit, Units
 
 
 class Gap(IntEnum):
@@ -309,6 +309,7 @@ VITALS = (
     Flag("worn", "Device worn", HOUR),
     Vital("battery", "Battery", HOUR, "%", 0, 100, units=SHARE),
     Choice("event", "Reported event", 30 * MINUTE, spot=True, words=EVENTS),
+    Vital("rr", "Beat interval", MINUTE, "ms", 150, 10_000, units=INTERVAL, aliases=("rr interval", "ibi")),
 )
 NAMES = tuple(vital.name for vital in VITALS)
 COLUMN = {name: column for column, name in enumerate(NAMES)}

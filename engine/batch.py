@@ -1,7 +1,8 @@
 """The engine's input, and its form in the log."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import msgspec
@@ -43,7 +44,7 @@ class Batch:
     updates: Sequence[Update] = ()
     commands: Sequence[Command] = ()
     segments: Sequence[Segment] = ()
-    """They are logged and replayed with the rest. No format or stage has a use for them yet."""
+    is_recorded: bool = False
 
     @property
     def end(self) -> Moment:
@@ -64,9 +65,20 @@ class Batch:
         return cls(readings, arrival, ticks, now, tick, updates, commands, segments)
 
     @classmethod
-    def recorded(cls, readings: Readings, arrival: Ints) -> Self:
+    def recorded(cls, readings: Readings, arrival: Ints, segments: Sequence[Segment] = ()) -> Self:
         """Part of a recording, through which the service is taken to have listened without a pause."""
-        return cls(readings, arrival, arrival, int(arrival[-1]), int(arrival[-1]))
+        end = max([*arrival[-1:].tolist(), *(math.ceil(each.end) for each in segments)])
+        return cls(readings, arrival, arrival, end, end, segments=segments, is_recorded=True)
+
+    def arrival_of(self, ts: Ints) -> tuple[Ints, Ints]:
+        """When the samples of these times arrived, by the wall and by the timer clock."""
+        return (ts, ts) if self.is_recorded else (np.full(len(ts), self.now), np.full(len(ts), self.last_tick))
+
+    def with_readings(self, more: Readings) -> Self:
+        """Such as come of its segments."""
+        arrival, tick = map(np.concatenate, zip((self.arrival, self.tick), self.arrival_of(more.ts), strict=True))
+        order = np.argsort(arrival, kind="stable")
+        return replace(self, readings=self.readings.joined(more).take(order), arrival=arrival[order], tick=tick[order])
 
     def pack(self) -> bytes:
         """For a batch made by `at`."""

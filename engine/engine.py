@@ -18,6 +18,7 @@ from pulseward.engine.stages.imputing import Imputing
 from pulseward.engine.stages.obeying import Obeyed, Obeying
 from pulseward.engine.stages.placing import Placing
 from pulseward.engine.stages.receiving import Receiving
+from pulseward.engine.stages.rhythm import Heard, Hearing
 from pulseward.engine.stages.scoring import Scored, Scoring
 from pulseward.engine.work_ups import WorkUps
 from pulseward.models.cad.model import RiskModel, shipped
@@ -29,6 +30,7 @@ from pulseward.models.forecast.model import ForecastModel, shipped_forecast
 class Observed(Scored):
     """What the engine made of a batch."""
 
+    heard: Heard
     estimates: Floats
     findings: list[Finding]
     pressures: list[tuple[int, int, float]]
@@ -73,24 +75,28 @@ class Engine:
         self.work_ups = WorkUps(
             states, setup.cad_model, setup.work_ups, setup.outcomes, setup.site, learns=setup.learns
         )
+        self.hear = Hearing(states)
         self._receive, self._place = Receiving(states, self.detector.setups), Placing(states)
         self._impute, self._score = Imputing(states), Scoring(states, setup.forecast_model, learns=setup.learns)
         self.latest, self.forecaster = self._place.latest, self._score.forecaster
         reviser = Reviser(states, self.latest, self.forecaster, self.detector)
-        self._obey = Obeying(self.detector, reviser, self.lifecycle, self.work_ups)
+        self._obey = Obeying(self.hear, self.detector, reviser, self.lifecycle, self.work_ups)
         self._forecast_labels = -1
         self.set_up()
 
     def observe(self, batch: Batch) -> Observed:
         """The part of a step that changes `states`. After a crash it runs again, over the log since the snapshot."""
-        received = self._receive(batch)
+        heard = self.hear(batch)
+        received = self._receive(heard.batch)
         placement = self._place(received)
         estimates = self._impute(placement)
         scored = self._score(placement)
-        findings = self.detector.detect(scored)
+        findings = self.detector.detect(scored) + self.detector.detect_arrhythmias(heard)
         pressures = self.work_ups.resting_pressures(placement)
         obeyed = self._obey(batch)
-        return Observed(**vars(scored), estimates=estimates, findings=findings, pressures=pressures, obeyed=obeyed)
+        return Observed(
+            **vars(scored), heard=heard, estimates=estimates, findings=findings, pressures=pressures, obeyed=obeyed
+        )
 
     def step(self, batch: Batch, findings: Iterable[Finding] = ()) -> Result:
         """Readings first, then timers, clinical updates and commands. Store the result before the next step."""

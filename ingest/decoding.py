@@ -17,10 +17,12 @@ from pulseward.core.clinical import read_fields
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.errors import Refusal, Refused, quoted
 from pulseward.core.readings import Readings, check_patient_id
+from pulseward.core.rhythm import Segment
 from pulseward.core.vitals import ABSENT, COLUMN, NAMES, VITALS, Gap, Vital, crossed_pressures
 from pulseward.engine.batch import Update
 from pulseward.ingest.formats.device_json import read_json
-from pulseward.ingest.formats.own import is_uptime, respell
+from pulseward.ingest.formats.ecg import RateCheck, read_segment
+from pulseward.ingest.formats.own import by_beat, is_uptime, respell
 from pulseward.ingest.formats.recognition import translator_of
 from pulseward.ingest.formats.translation import Correction, Translation
 from pulseward.ingest.source import Message
@@ -29,7 +31,7 @@ MAX_PAYLOAD = 2**20
 MAX_READINGS = 50_000
 MAX_AHEAD = 5 * clock.MINUTE
 
-_TOPIC = re.compile("patients/(.*)/(vitals|clinical)", re.DOTALL)
+_TOPIC = re.compile("patients/(.*)/(vitals|clinical|ecg)", re.DOTALL)
 _REFUSED = object()
 """As `ts`, holds the place of an array's reading that has been refused already."""
 _KEYS_NAMED = 200
@@ -59,6 +61,7 @@ _decode_regular = msgspec.json.Decoder(_Sent | list[_Sent]).decode
 class Decoded:
     readings: Readings = field(default_factory=Readings.none)
     updates: list[Update] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
     gaps: Counter[tuple[str, Gap]] = field(default_factory=Counter)
     ignored: Counter[str] = field(default_factory=Counter)
@@ -71,9 +74,10 @@ class Decoder:
     def __init__(self) -> None:
         self._stamps: dict[str, int] = {}
         self._named: set[str] = set()
+        self._rates = RateCheck()
 
     def decode(self, messages: Iterable[Message], now: int) -> Decoded:
-        decoding = _Decoding(now, self._stamps, self._named)
+        decoding = _Decoding(now, self._stamps, self._named, self._rates)
         for message in messages:
             try:
                 decoding.add(message)
@@ -87,7 +91,8 @@ class Decoder:
 class _Decoding:
     """Checks each reading's shape and time as it comes, and the values a whole column at a time."""
 
-    def __init__(self, now: int, stamps: dict[str, int], named: set[str]) -> None:
+    def __init__(self, now: int, stamps: dict[str, int], named: set[str], rates: RateCheck) -> None:
+        self._rates = rates
         self._now, self._latest, self._stamps, self._named = now, now + MAX_AHEAD, stamps, named
         self._decoded = Decoded()
         self._refused: set[tuple[int, str]] = set()
@@ -106,6 +111,9 @@ class _Decoding:
         if subject == "clinical":
             self._add_update(patient, read_json(message.payload), message)
             return
+        if subject == "ecg":
+            self._add_segment(read_segment(patient, message.payload))
+            return
         try:
             sent = _decode_regular(message.payload)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -115,7 +123,7 @@ class _Decoding:
                 translate(document, translation)
                 self._add_translation(translation, message)
                 return
-            sent = self._read_irregular(document, message)
+            sent = self._read_irregular(by_beat(document, lambda: self._stamp(patient, message, alone=True)), message)
         if type(sent) is not list:
             self._sent.append(sent)
             self._sources.append((message, patient, 0))
@@ -282,6 +290,12 @@ class _Decoding:
         self._stamps[patient] = ts = max(self._now, self._stamps.get(patient, 0) + 1)
         return ts
 
+    def _add_segment(self, segment: Segment) -> None:
+        self._read_time(segment.ts)
+        if not segment.spot:
+            self._rates.check(segment)
+        self._decoded.segments.append(segment)
+
     def _add_update(self, patient: str, sent: Any, message: Message) -> None:
         if type(sent) is not dict:
             raise Refused("bad_shape", f'a clinical record must be an object such as {{"age": 61}}, not {quoted(sent)}')
@@ -300,5 +314,5 @@ def _wrong_length(array: list[Any]) -> Refused:
 def _read_topic(topic: str) -> tuple[str, str]:
     match = _TOPIC.fullmatch(topic)
     if match is None:
-        raise Refused("bad_topic", f"topic {quoted(topic)} should be patients/<id>/vitals or patients/<id>/clinical")
+        raise Refused("bad_topic", f"topic {quoted(topic)} should be patients/<id>/vitals, /clinical or /ecg")
     return check_patient_id(match[1]), match[2]

@@ -3,6 +3,8 @@
 import json
 import math
 
+import numpy as np
+
 from pulseward.core import clock
 from pulseward.core.errors import Refusal, quoted
 from pulseward.core.vitals import VITALS
@@ -23,6 +25,9 @@ def explain(topic: str, payload: bytes) -> tuple[list[str], bool]:
         ]
         when = "on arrival" if ts == now else f"{clock.spoken(abs(now - ts))} {'ago' if ts < now else 'ahead'}"
         lines.append(f"reading at {clock.iso(ts)} ({when}): {', '.join(parts)}")
+    for each in decoded.segments:
+        what = f"{len(each.samples):,} samples at {each.hz:g} Hz, {np.isnan(each.samples).sum():,} of them lost"
+        lines.append(f"{'handheld recording' if each.spot else 'segment'} from {clock.iso(each.ts)}: {what}")
     lines += [f"clinical update: {json.dumps(update.fields)}" for update in decoded.updates]
     lines += [f"ignored: {quoted(key)} is not a vital" for key in decoded.ignored]
     refusals = faults_of(decoded)

@@ -31,13 +31,15 @@ class PatientLimit:
 
     def sift(self, decoded: Decoded, now: int) -> tuple[Decoded, list[Refusal]]:
         readings, room = decoded.readings, max(self._most - self._states.patient_count, 0)
-        if len(readings.patients) + len(decoded.updates) <= room:
+        if len(readings.patients) + len(decoded.updates) + len(decoded.segments) <= room:
             return decoded, []
         topics = {each.patient: "clinical" for each in decoded.updates} | dict.fromkeys(readings.patients, "vitals")
+        topics |= {each.patient: "ecg" for each in decoded.segments}
         if not (refused := [patient for patient in topics if patient not in self._states][room:]):
             return decoded, []
         self._refused_at, out, why = time.monotonic(), set(refused), Refused("too_many_patients", self._said)
         is_kept = np.array([patient not in out for patient in readings.patients], bool)[readings.who]
         updates = [each for each in decoded.updates if each.patient not in out]
+        segments = [each for each in decoded.segments if each.patient not in out]
         refusals = [Refusal.of(now, f"patients/{patient}/{topics[patient]}", b"", why) for patient in refused[:_NAMED]]
-        return replace(decoded, readings=readings.take(is_kept), updates=updates), refusals
+        return replace(decoded, readings=readings.take(is_kept), updates=updates, segments=segments), refusals

@@ -49,7 +49,7 @@ class RefusalShare:
         self._next_count = self._dated_ahead = -math.inf
 
     def note(self, decoded: Decoded, now: float) -> None:
-        patients = decoded.readings.patients
+        patients = decoded.readings.patients + [each.patient for each in decoded.segments]
         if decoded.refusals:
             topics = {refusal.topic for refusal in decoded.refusals if not refusal.topic.endswith("/clinical")}
             self._note_refused({topic.partition("/")[2].partition("/")[0] for topic in topics} - set(patients), now)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from threading import Event
@@ -28,6 +28,7 @@ from pulseward.service.senders.series_sender import SeriesSender
 from pulseward.service.worker import run_with_sender, troubles_of
 from pulseward.store.log import Superseded
 from pulseward.store.records import command_queue, key_values, patients
+from pulseward.store.records.command_queue import Deliver, Delivery, Forward
 from pulseward.store.series.interface import Series
 
 log = logging.getLogger(__name__)
@@ -51,27 +52,30 @@ class ShardService(Service):
         whose = [message.topic.removeprefix("patients/").partition("/")[0] for message in messages]
         strangers = {patient for patient in (*whose, *knocks) if patient not in states and is_patient_id(patient)}
         homes = self._read(lambda c: patients.elsewhere(c, self.log.shard, strangers)) if strangers else {}
-        self._knocks, self._known = (
-            [patient for patient in knocks if patient in strangers and patient not in homes],
-            len(states),
-        )
-        by_shard: dict[int, list[Message]] = defaultdict(list)
+        newcomers = strangers - homes.keys()
+        self._knocks, self._known = [patient for patient in knocks if patient in newcomers], len(states)
+        own, by_shard, passed_on = list[Message](), defaultdict[int, list[Message]](list), list[Delivery]()
         for patient, message in zip(whose, messages, strict=True):
-            by_shard[homes.get(patient, self.log.shard)].append(message)
-        own = by_shard.pop(self.log.shard, [])
-        if by_shard:
-            self.retry.until_done(lambda: self._forward(by_shard))
+            if patient in homes:
+                by_shard[homes[patient]].append(message)
+            elif patient in newcomers and message.topic.endswith("/ecg"):
+                # Their vitals come to another shard, which may be enrolling them at this moment.
+                passed_on.append(Deliver(patient, message.topic, message.payload))
+            else:
+                own.append(message)
+        if passed_on := [*passed_on, *(Forward(*each) for each in by_shard.items())]:
+            self.retry.until_done(lambda: self._submit(passed_on))
             self._shared.metrics.forwarded.inc(len(messages) - len(own))
         return own
 
-    def _forward(self, by_shard: Mapping[int, list[Message]]) -> None:
+    def _submit(self, deliveries: list[Delivery]) -> None:
         with self._database.writing() as connection:
-            for shard, messages in by_shard.items():
-                command_queue.submit(connection, command_queue.Forward(shard, messages))
+            for each in deliveries:
+                command_queue.submit(connection, each)
 
     def _batch(self, now: int, tick: int, decoded: Decoded, orders: Sequence[commands.Command]) -> Batch:
         enrolments = [Update(patient, {}) for patient in self._knocks]
-        return Batch.at(now, tick, decoded.readings, enrolments, orders)
+        return Batch.at(now, tick, decoded.readings, enrolments, orders, decoded.segments)
 
     def _save_besides(self, connection: Connection, decoded: Decoded, result: Result) -> None:
         if patients.elsewhere(connection, self.log.shard, self._engine.states.ids[self._known :]):

@@ -35,6 +35,7 @@ from pulseward.store.database import Database
 from pulseward.store.log import Log
 from pulseward.store.records import alerts, command_queue, erasure, key_values, outbox, patients, refusals, retractions
 from pulseward.store.records.command_queue import Delivery, Queued
+from pulseward.store.rhythm import episodes, strips, waveforms
 from pulseward.store.series import interface as series
 
 log = logging.getLogger(__name__)
@@ -142,7 +143,7 @@ class Service:
         return messages
 
     def _batch(self, now: int, tick: int, decoded: Decoded, orders: Sequence[commands.Command]) -> Batch:
-        return Batch.at(now, tick, decoded.readings, decoded.updates, orders)
+        return Batch.at(now, tick, decoded.readings, decoded.updates, orders, decoded.segments)
 
     def _commit(self, batch: Batch, decoded: Decoded, result: Result, command_ids: list[int]) -> None:
         """One transaction holds everything that the step changed."""
@@ -161,9 +162,9 @@ class Service:
             return
         revising = [each for each in batch.commands if isinstance(each, _Revising)]
         changes = revised(batch, result)
-        entry = (
-            (batch.pack(), series.pack([*self._points.points(batch.readings, result), *changes])) if logged else None
-        )
+        entry = (batch.pack(), series.pack([*self._points.points(result), *changes])) if logged else None
+
+        traces = waveforms.rows_of(result.observed.heard, batch.now)
 
         def transaction() -> int:
             with self._database.writing() as connection:
@@ -180,18 +181,29 @@ class Service:
                 alerts.save(connection, result.events, batch.now)
                 alerts.save_pauses(connection, result.mutes, batch.now)
                 outbox.enqueue(connection, result.calls, batch.now)
+                waveforms.save(connection, traces)
+                episodes.save(connection, result.observed.heard.episodes)
+                strips.note(connection, result.events)
                 patients.save_outcomes(connection, result.outcomes)
                 self._save_besides(connection, decoded, result)
-                undone = [each.retraction for each in revising if isinstance(each, commands.Restore)]
-                retractions.save(connection, result.retractions, undone)
-                for patient in (each.patient for each in revising if isinstance(each, commands.Erase)):
-                    erasure.erase(connection, patient)
-                    erasure.note_erasure(connection, patient, max(batch.now, result.observed.obeyed.newest[patient]))
+                self._save_revisions(connection, batch, result)
                 return log_id
 
         self._log_id = self.retry.until_done(transaction)
         if revising:
             self._resent, self._snapshot_now = self._read_retractions(), True
+
+    def _save_revisions(self, connection: Connection, batch: Batch, result: Result) -> None:
+        made = iter(result.retractions)
+        for command in batch.commands:
+            if isinstance(command, commands.Retract):
+                retractions.save(connection, *next(made), with_rhythm=not isinstance(command, commands.Correct))
+            elif isinstance(command, commands.Restore):
+                retractions.undo(connection, command.patient, command.retraction)
+        # Last, so that nothing of this batch outlives it.
+        for patient in (each.patient for each in batch.commands if isinstance(each, commands.Erase)):
+            erasure.erase(connection, patient)
+            erasure.note_erasure(connection, patient, max(batch.now, result.observed.obeyed.newest[patient]))
 
     def _read_retractions(self) -> Resent:
         return Resent(self._read(retractions.listed), lambda each: self._read(lambda c: retractions.taken_by(c, each)))

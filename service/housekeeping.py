@@ -32,6 +32,8 @@ class Housekeeping:
             (retention.trim_alerts, settings.keep_alerts_days),
             (retention.trim_audit, settings.keep_audit_days),
             (retention.trim_retractions, settings.keep_series_days),
+            (retention.trim_rhythms, settings.keep_series_days),
+            (retention.trim_waveforms, settings.keep_ecg_hours / 24),
         ):
             while days and not stop.wait(0.02):
                 with self._database.writing() as connection:

@@ -109,7 +109,7 @@ def _run_every_loop() -> None:
         readings = Readings.of(["nobody"], [clock.now() - ago], np.full((1, len(VITALS)), values))
         result = engine.step(Batch.unpack(Batch.at(clock.now(), 1, readings).pack()))
         ward_rows.advance(result.observed)
-        list(lines([each for each in unpack(pack(maker.points(readings, result))) if isinstance(each, Points)], 1))
+        list(lines([each for each in unpack(pack(maker.points(result))) if isinstance(each, Points)], 1))
 
 
 def _finish_erasures(database: Database, entries: Log, engine: Engine, removals: list[Removal], tick: int) -> int:

@@ -1,7 +1,7 @@
 """A connection to SQLite or PostgreSQL whose commits are on disk when they return."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
@@ -106,7 +106,7 @@ def upsert(
 ) -> None:
     """Insert rows, or update those whose primary key exists, apart from the columns in `keep`."""
     if rows := list(rows):
-        insert = (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(table)
+        insert = _insert(connection, table)
         key = table.primary_key.columns.keys()
         changes = {name: insert.excluded[name] for name in rows[0] if name not in (*key, *keep)}
         statement = (
@@ -115,6 +115,16 @@ def upsert(
             else insert.on_conflict_do_nothing()
         )
         connection.execute(statement, rows)
+
+
+def insert_new(connection: sql.Connection, table: sql.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Leaves out those that a key of the table has already."""
+    if rows:
+        connection.execute(_insert(connection, table).on_conflict_do_nothing(), rows)
+
+
+def _insert(connection: sql.Connection, table: sql.Table) -> sqlite.Insert | postgresql.Insert:
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 def in_parts(keys: Iterable[T]) -> Iterator[list[T]]:

@@ -235,3 +235,32 @@ devices = Table(
     Column("token_hash", Text, nullable=False, unique=True),
     Column("at_broker", Boolean, nullable=False),
 )
+waveforms = _numbered(
+    "waveforms",
+    Column("patient", Text, nullable=False),
+    *(Column(name, BigInteger, nullable=False) for name in ("ts", "end_ts", "stored_ts")),
+    Column("hz", Double, nullable=False),
+    *(Column(name, LargeBinary, nullable=False) for name in ("samples", "beats")),
+    *(Column(name, Boolean, nullable=False) for name in ("spot", "kept")),
+    Column("verdict", Text),
+    Column("retraction", BigInteger),
+    Index("waveforms_of_patient", "patient", "spot", "ts", unique=True),
+    Index("waveforms_by_age", "spot", "kept", "stored_ts"),
+)
+rhythms = Table(
+    "rhythms",
+    metadata,
+    Column("patient", Text, primary_key=True),
+    Column("from_ts", BigInteger, primary_key=True, autoincrement=False),
+    Column("to_ts", BigInteger, nullable=False),
+    Column("rhythm", Text, nullable=False),
+    Column("retraction", BigInteger),
+)
+strips = Table(
+    "strips",
+    metadata,
+    Column("alert_id", Text, primary_key=True),
+    Column("ts", BigInteger, primary_key=True, autoincrement=False),
+    Column("patient", Text, nullable=False),
+    Index("strips_of_patient", "patient", "ts"),
+)

@@ -39,6 +39,7 @@ class Details(Body):
     team: Line | None = None
     profile: Profile | None = None
     news2_scale: Literal[1, 2] = 1
+    known_af: StrictBool = Field(default=False, description="Fibrillation is then a low alert, and pages nobody.")
     expect: dict[Measurement, Interval] | None = Field(
         default=None, description="How often each vital is due, such as `1d`; 0 if never. Others go by what is usual."
     )
@@ -47,7 +48,9 @@ class Details(Body):
         sent = {name: value or None for name, value in self.model_dump(exclude_unset=True, exclude={"id"}).items()}
         if "expect" in sent:
             sent["expect"] = self.expect or {}
-        monitoring = {name: sent.pop(name) for name in ("profile", "news2_scale", "expect") if name in sent}
+        if "known_af" in sent:
+            sent["known_af"] = self.known_af
+        monitoring = {name: sent.pop(name) for name in ("profile", "news2_scale", "expect", "known_af") if name in sent}
         return replace(admission, **sent, monitoring=replace(admission.monitoring, **monitoring))
 
 

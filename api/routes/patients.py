@@ -27,6 +27,7 @@ from pulseward.models.news2 import PARTS, news2
 from pulseward.store.records import admissions, alerts, patients
 from pulseward.store.records.patients import TREND, TREND_STEP, TREND_VITALS
 from pulseward.store.records.users import User
+from pulseward.store.rhythm import episodes
 
 router = APIRouter(tags=["patients"])
 
@@ -42,6 +43,12 @@ class Scores(BaseModel):
     news2_missing: list[str]
     forecast: float | None
     cad_risk: float | None
+
+
+class LatestRhythm(BaseModel):
+    rhythm: str
+    from_ts: Time
+    to_ts: Time = Field(description="It is moved on every ten seconds, for as long as the rhythm is read.")
 
 
 class OpenAlert(BaseModel):
@@ -64,12 +71,14 @@ class Patient(BaseModel):
     team: str | None
     profile: Profile
     news2_scale: int
+    known_af: bool
     discharged_ts: Time | None
     readings_after_discharge: bool
     paused_until: Time | None
     expect: dict[str, float] = Field(description="Every how many seconds a vital is due, where that is declared.")
     latest: dict[str, Measured]
     last_reading_ts: Time | None = Field(description="Of the newest measurement. A battery's level is none.")
+    rhythm: LatestRhythm | None
     scores: Scores
     trend: dict[str, list[int | None]] = Field(description="The last hour in steps of two minutes, oldest first.")
     alerts: list[OpenAlert] = Field(description="Those that are active or unacknowledged, gravest first; 20 at most.")
@@ -157,7 +166,7 @@ def _shown(connection: Connection, found: Sequence[patients.Patient]) -> list[Pa
     latest = np.array([patient.latest for patient in found]).reshape(len(found), len(VITALS), 2)
     scale_2 = np.array([patient.admission.monitoring.news2_scale == 2 for patient in found], bool)
     score = news2(Carried(latest[..., 0], now - latest[..., 1]).valid, scale_2)
-    shown = []
+    shown, rhythms = [], episodes.latest(connection, [patient.id for patient in found])
     for patient, points, total in zip(found, score.points.tolist(), score.total.tolist(), strict=True):
         admission, monitoring, values = patient.admission, patient.admission.monitoring, patient.latest.tolist()
         fields = {name: getattr(admission, name) for name in ("name", "record_number", "bed", "phone", "team")} | {
@@ -170,6 +179,8 @@ def _shown(connection: Connection, found: Sequence[patients.Patient]) -> list[Pa
             "latest": {
                 v.name: {"value": v.spell(value), "ts": ts} for v, (value, ts) in zip(VITALS, values, strict=True) if ts
             },
+            "known_af": monitoring.known_af,
+            "rhythm": (last := rhythms.get(patient.id)) and last._asdict() | {"rhythm": last.rhythm.word},
             "scores": _scores(patient, points, total, now),
             "trend": _trend(patient, now),
             "expect": monitoring.expect,

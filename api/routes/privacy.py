@@ -21,6 +21,7 @@ from pulseward.core.vitals import NAMES
 from pulseward.engine import commands
 from pulseward.store import log
 from pulseward.store.records import alerts, audit, erasure, patients
+from pulseward.store.rhythm import episodes, waveforms
 from pulseward.store.series.interface import MEASUREMENTS, RETRACTED, Series
 
 router = APIRouter(tags=["administration"], dependencies=[Depends(admin_only)])
@@ -35,16 +36,18 @@ class _Zip(StreamingResponse):
 
 @router.get("/patients/{id}/archive.zip", response_class=_Zip)
 async def export_patient(context: Ctx, admin: Admin, patient: TheirPatient) -> _Zip:
-    """Their details and record, diagnosis, series, retracted values, alerts with their timelines, and audit trail."""
+    """Their details and record, diagnosis, series, ECG, retracted values, alerts and timelines, and audit trail."""
     shown = await get_patient(context, patient)
 
     def records(connection: Connection) -> dict[str, object]:
         listed = alerts.listed(connection, admin, None, _ALL, patient=patient.id)
         timelines = [{"alert": each.alert, "timeline": _timeline(connection, each.alert.id)} for each in listed]
+        rhythms = episodes.within(connection, patient.id, clock.EARLIEST, clock.LATEST, _ALL)
         trail = [entry._asdict() for _, entry in audit.listed(connection, None, _ALL, None, patient.id)]
         return {
             "outcomes.json": [each for each in patients.all_outcomes(connection) if each.patient == patient.id],
             "alerts.json": timelines,
+            "rhythms.json": [each._asdict() | {"rhythm": each.rhythm.word} for each in rhythms],
             # A list that was read names other patients too.
             "audit.json": [entry if entry["patient"] else entry | {"detail": None} for entry in trail],
         }
@@ -60,6 +63,8 @@ async def export_patient(context: Ctx, admin: Admin, patient: TheirPatient) -> _
                     series.write(text.encode())
             with archive.open("retracted.jsonl", "w", force_zip64=True) as retracted:
                 retracted.writelines(_retracted(context.series, patient.id))
+            with archive.open("ecg.jsonl", "w", force_zip64=True) as ecg, context.database.reading() as connection:
+                ecg.writelines(_ecg(connection, patient.id))
         return file
 
     headers = {"Content-Disposition": f'attachment; filename="{patient.id}.zip"'}
@@ -107,6 +112,12 @@ def _retracted(series: Series, patient: str) -> Iterator[bytes]:
             values = {name: value for name, value in zip(NAMES, row, strict=True) if not math.isnan(value)}
             yield msgspec.json.encode({"ts": clock.iso(ts)} | values) + b"\n"
         start = int(part.ts[-1]) + 1
+
+
+def _ecg(connection: Connection, patient: str) -> Iterator[bytes]:
+    for segment, is_retracted in waveforms.everything(connection, patient):
+        about = {"ts": segment.ts, "hz": segment.hz, "spot": segment.spot, "retracted": is_retracted}
+        yield msgspec.json.encode(about | {"samples": segment.samples.astype(float).round(3).tolist()}) + b"\n"
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

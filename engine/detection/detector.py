@@ -9,6 +9,7 @@ from pulseward.alerts import notices
 from pulseward.alerts.alert import Alert, Finding
 from pulseward.alerts.evidence import Evidence
 from pulseward.alerts.monitoring import Monitoring, Policy
+from pulseward.alerts.rules.arrhythmia import Arrhythmia, PastArrhythmia
 from pulseward.alerts.rules.devices import Devices
 from pulseward.alerts.rules.early_warning import EarlyWarning
 from pulseward.alerts.rules.rule import Rule
@@ -16,11 +17,13 @@ from pulseward.alerts.rules.silence import Silence
 from pulseward.alerts.setups import Setups
 from pulseward.core.clock import DAY, EARLIEST, LATEST
 from pulseward.core.columns import Ints, rows_of
+from pulseward.core.rhythm import Rhythm
 from pulseward.core.states import States
 from pulseward.engine.detection.examiner import Examiner
 from pulseward.engine.detection.recent import MOST_AT_ONCE, Incoming, Recent
 from pulseward.engine.detection.review import Review, Stretch
 from pulseward.engine.detection.showing import arrivals_of, incoming_of, outlook_of
+from pulseward.engine.stages.rhythm import Heard
 from pulseward.engine.stages.scoring import Scored
 
 
@@ -30,7 +33,8 @@ class Detector:
         self.recent, self.live = Recent(states), Examiner(states, self.setups)
         self.silence, self._devices = Silence(states, self.setups), Devices(states, self.setups)
         self.warning = EarlyWarning(states, self.setups)
-        self._rules: list[Rule[Any]] = [*self.live.rules, self.silence, self._devices, self.warning]
+        self._arrhythmia, self._past_arrhythmia = Arrhythmia(states, self.setups), PastArrhythmia(states, self.setups)
+        self._rules: list[Rule[Any]] = [*self.live.rules, self._arrhythmia, self.silence, self._devices, self.warning]
         self._pointed_out: dict[str, int] = {}
         """The day of a discharged patient's last notice. Each repeat would be looked up among the stored alerts."""
 
@@ -47,8 +51,18 @@ class Detector:
         findings += self.silence.detect(arrivals, tick)
         findings += self._devices.detect(arrivals, tick)
         findings += self.warning.detect(outlook_of(scored, arrivals), tick)
-        monitored = [finding for finding in findings if self.setups.discharged_ts(finding.patient) is None]
-        return [*monitored, *self._point_out_discharged(incoming)]
+        return [*self._of_monitored(findings), *self._point_out_discharged(incoming)]
+
+    def detect_arrhythmias(self, heard: Heard) -> list[Finding]:
+        batch, findings = heard.batch, list[Finding]()
+        if batch.segments:
+            self.expect([each.patient for each in batch.segments], *batch.end)
+        for rule, rhythms in ((self._arrhythmia, heard.rhythms), (self._past_arrhythmia, heard.past_rhythms)):
+            findings += (finding for each in rhythms for finding in rule.detect(each, batch.last_tick))
+        for recording in (segment for segment, verdict in heard.spots if verdict.rhythm == Rhythm.AF):
+            (known_af,) = self.setups.has_known_af(self._states.slots([recording.patient]))
+            findings.append(notices.of_fibrillating_recording(recording, batch.last_tick, known_af=known_af))
+        return self._of_monitored(findings)
 
     def set_policy(self, policy: Policy, tick: int, now: int) -> None:
         self.setups.set_policy(policy)
@@ -83,6 +97,9 @@ class Detector:
         ]
         for rule in self._rules:
             rule.resume(holding, slot)
+
+    def _of_monitored(self, findings: list[Finding]) -> list[Finding]:
+        return [finding for finding in findings if self.setups.discharged_ts(finding.patient) is None]
 
     def _examine(self, incoming: Incoming, now: int, tick: int) -> Iterator[Finding]:
         rest: Evidence | None = None

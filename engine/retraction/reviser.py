@@ -6,6 +6,7 @@ import numpy as np
 
 from pulseward.alerts.rebuilding import Difference
 from pulseward.alerts.retelling import Retelling
+from pulseward.alerts.rules.arrhythmia import Arrhythmia
 from pulseward.alerts.rules.weight import WeightGain
 from pulseward.core.states import States
 from pulseward.core.vitals import COLUMN, NAMES
@@ -19,7 +20,7 @@ from pulseward.engine.retraction.hindsight import Rescored, reexamine, rescore
 from pulseward.models.forecast.forecaster import Forecaster
 from pulseward.models.latest import Latest
 
-_EXAMINED = frozenset(condition.name for rule in RULES for condition in rule.conditions)
+_EXAMINED = frozenset(condition.name for rule in (*RULES, Arrhythmia) for condition in rule.conditions)
 
 
 class Revision(NamedTuple):

@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from pulseward.core.columns import Floats
+from pulseward.core.rhythm import COUNTS
 from pulseward.core.states import States
 from pulseward.engine.scores.news2 import News2
 from pulseward.engine.stages.placing import Placement
@@ -26,5 +27,5 @@ SCORES: tuple[type[Score], ...] = (News2,)
 
 EXERCISE = "exercise"
 """Stored beside the scores: 1 while exercise is inferred from the pulse."""
-FIELDS = tuple(dict.fromkeys(("news2", "forecast", "cad_risk", EXERCISE, *(score.name for score in SCORES))))
+FIELDS = tuple(dict.fromkeys(("news2", "forecast", "cad_risk", EXERCISE, *COUNTS, *(score.name for score in SCORES))))
 """Of the measurement `scores`. The forecast and `cad_risk` are no `Score`s, since their models learn."""

@@ -13,6 +13,7 @@ from pulseward.engine.batch import Batch, Moment
 from pulseward.engine.detection.detector import Detector
 from pulseward.engine.records import Retraction, Taken
 from pulseward.engine.retraction.reviser import Reviser, Revision
+from pulseward.engine.stages.rhythm import Hearing
 from pulseward.engine.work_ups import WorkUps
 
 
@@ -29,8 +30,11 @@ class Obeyed:
 
 
 class Obeying:
-    def __init__(self, detector: Detector, reviser: Reviser, lifecycle: Lifecycle, work_ups: WorkUps) -> None:
-        self._detector, self._reviser, self._lifecycle, self._work_ups = detector, reviser, lifecycle, work_ups
+    def __init__(
+        self, hearing: Hearing, detector: Detector, reviser: Reviser, lifecycle: Lifecycle, work_ups: WorkUps
+    ) -> None:
+        self._hearing, self._detector, self._reviser = hearing, detector, reviser
+        self._lifecycle, self._work_ups = lifecycle, work_ups
 
     def __call__(self, batch: Batch) -> Obeyed:
         removed = (each.patient for each in batch.commands if isinstance(each, commands.Retract | commands.Erase))
@@ -65,10 +69,13 @@ class Obeying:
                 elif handed_over:
                     later(lambda: lifecycle.hand_over(patient, by, now))
             case commands.Erase(patient):
+                self._hearing.erase(patient)
                 self._detector.erase(patient)
                 later(lambda: lifecycle.forget(patient))
                 later(lambda: work_ups.forget(patient))
             case commands.Retract(patient):
+                if not isinstance(command, commands.Correct):
+                    self._hearing.start_afresh(patient)
                 revision = obeyed.revisions[place] = self._reviser.retract(command, at)
                 later(lambda: obeyed.retractions.append(self._retract(command, revision, obeyed.newest[patient], now)))
             case commands.Restore():

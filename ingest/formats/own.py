@@ -1,9 +1,10 @@
 """Our own format as devices really write it: with other names for its keys, and with units."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from pulseward.core import clock
@@ -49,6 +50,41 @@ def respell(reading: Mapping[str, Any]) -> Respelled:
         except Refused as refused:
             fields[name], faults[name] = None, refused
     return Respelled(fields, [key for key in keys.others if key not in unit_keys.values()], faults)
+
+
+def by_beat(document: Any, arrival: Callable[[], int]) -> Any:
+    """With a reading for each interval of any list of them. The last one ends at the time that is given."""
+    entries = document if type(document) is list else [document]
+    if not any(type(entry) is dict and _listed_intervals(entry) for entry in entries):
+        return document
+    readings: list[Any] = []
+    for entry in entries:
+        if key := type(entry) is dict and _listed_intervals(entry):
+            sent = time_of(entry)
+            is_timeless = entry is document and (sent is None or is_uptime(sent))
+            readings += _beats(entry, key, arrival() if is_timeless else clock.parse_ts(sent))
+        else:
+            readings.append(entry)
+    return readings
+
+
+def _beats(reading: dict[str, Any], key: str, ts: int) -> list[dict[str, Any]]:
+    """An interval that cannot be true leaves the time of those before it unknown, and they are left out."""
+    keys, intervals = _keys_of(reading), reading[key] or [None]
+    label, device = keys.vitals["rr"][key], reading[keys.device] if keys.device else None
+    beats = [reading | dict.fromkeys(keys.times) | {"ts": ts, key: intervals[-1]}]
+    for later, earlier in pairwise(reversed(intervals)):
+        if math.isnan(length := label.vital.measure(label.read(later, None))):
+            break
+        ts -= round(length)
+        beats.append({"ts": ts, "device": device, key: earlier})
+    return beats[::-1]
+
+
+def _listed_intervals(reading: dict[str, Any]) -> str | None:
+    if not any(type(value) is list for value in reading.values()):
+        return None
+    return next((key for key in _keys_of(reading).vitals.get("rr", ()) if type(reading[key]) is list), None)
 
 
 def time_of(reading: Mapping[str, Any]) -> Any:

@@ -5,7 +5,7 @@ import numpy as np
 from pulseward.core.clock import MINUTE, SECOND
 from pulseward.core.columns import Floats, Ints, Records
 from pulseward.core.compiling import compiled
-from pulseward.core.readings import Readings
+from pulseward.core.rhythm import COUNTS
 from pulseward.core.states import States
 from pulseward.core.vitals import NAMES
 from pulseward.engine.engine import Result
@@ -25,8 +25,8 @@ class PointMaker:
         self._first = states.table("first_written", [("first", "i8")], starts_as="news2_written")
         self._written = [states.table(f"{score.name}_written", [("value", "f8"), ("ts", "i8")]) for score in SCORES]
 
-    def points(self, readings: Readings, result: Result) -> list[Points]:
-        observed, placed = result.observed, result.observed.placed
+    def points(self, result: Result) -> list[Points]:
+        observed, placed, readings = result.observed, result.observed.placed, result.observed.batch.readings
         patients, who, ts, late = readings.patients, readings.who, readings.ts, placed.is_behind
         vitals = np.hstack([placed.fresh, observed.estimates])
         _drop_brief_intervals(self._first.rows, observed.slots, placed.now, placed.carried.age, vitals)
@@ -47,6 +47,8 @@ class PointMaker:
             rows, start = start + np.flatnonzero(forecasts.course.due[start:end]), end
             risks = forecasts.risk[rows, None]
             batches.append(Points("scores", ("forecast",), patients, who[rows], placed.now[rows], risks, model=version))
+        for ids, times, counts in observed.heard.counts:
+            batches.append(Points("scores", COUNTS, ids, np.arange(len(ids)), times, counts))
         if scored := result.work_ups:
             times, risks = np.array([each.ts for each in scored]), np.array([[each.cad_risk] for each in scored], float)
             ids = [each.patient for each in scored]

@@ -14,7 +14,7 @@ from pulseward.store.series.interface import Removal
 _BY_PATIENT = (
     *(tables.work_ups, tables.outcomes, tables.admissions, tables.alerts, tables.alert_events),
     *(tables.deliveries, tables.mentions, tables.mutes, tables.grants, tables.commands, tables.removals),
-    tables.retractions,
+    *(tables.retractions, tables.waveforms, tables.rhythms, tables.strips),
 )
 _UNFINISHED = "erasures.unfinished"
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pulseward.core.rhythm import COUNTS
 from pulseward.core.vitals import NAMES
 from pulseward.engine.scores.registry import EXERCISE
 from pulseward.store.database import Database
@@ -21,7 +22,7 @@ class SqliteSeries:
                 key = "patient TEXT, ts INTEGER, PRIMARY KEY (patient, ts)"
                 connection.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS {measurement} ({key}) WITHOUT ROWID")
                 known = {column.name for column in connection.exec_driver_sql(f"PRAGMA table_info({measurement})")}
-                versioned = set(fields) - {EXERCISE} if measurement == "scores" else set()
+                versioned = set(fields) - {EXERCISE, *COUNTS} if measurement == "scores" else set()
                 kinds = dict.fromkeys(fields, "REAL") | {f"{field}_model": "TEXT" for field in sorted(versioned)}
                 for field, kind in kinds.items():
                     if field not in known:

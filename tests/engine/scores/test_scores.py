@@ -43,7 +43,7 @@ def test_it_reaches_the_series_and_a_backtest(name, tmp_path):
     readings.ts[:] = readings.ts[0] + 60_000 * np.arange(SIZE)
     engine, series, own = Engine(MemoryHistory()), SqliteSeries(tmp_path / "series.db"), readings.who == 0
     result = engine.step(Batch.recorded(readings, readings.ts))
-    series.write(PointMaker(engine.states).points(readings, result))
+    series.write(PointMaker(engine.states).points(result))
     values = result.observed.scores[name]
     stored = series.read("scores", readings.patients[0], [name], 0, 2**62, None, SIZE)
     assert stored.values[:, 0].tolist() == values[own & ~np.isnan(values)].tolist()

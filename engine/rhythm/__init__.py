@@ -1,0 +1,1 @@
+"""From segments and beat intervals to beats, rhythms and a heart rate."""

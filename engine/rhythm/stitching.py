@@ -1,0 +1,111 @@
+"""Joins each patient's segments end to end, so that no sample is analysed twice however they are sent."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from pulseward.core.clock import EARLIEST
+from pulseward.core.rhythm import Segment
+
+_JITTER = 150
+"""In milliseconds. A segment that starts this near the end of the last continues it, as clocks are no better."""
+_HOLES_KEPT = 64
+
+
+class Piece(NamedTuple):
+    """The part of a segment that is new."""
+
+    segment: Segment
+    continues: bool
+
+
+class _Run(msgspec.Struct, array_like=True):
+    """Samples without a break. Time is counted in samples, so that rounding each `ts` adds up to nothing."""
+
+    ts: int = EARLIEST
+    hz: float = math.inf
+    count: int = 0
+
+    @property
+    def end(self) -> float:
+        return self.ts + 1000 * self.count / self.hz
+
+    def extend(self, segment: Segment) -> Piece:
+        continues = segment.hz == self.hz and abs(segment.ts - self.end) <= _JITTER
+        if not continues:
+            self.ts, self.hz, self.count = segment.ts, segment.hz, 0
+        piece = Piece(segment._replace(ts=round(self.end)), continues)
+        self.count += len(segment.samples)
+        return piece
+
+
+class _Track(msgspec.Struct, array_like=True):
+    live: _Run = msgspec.field(default_factory=_Run)
+    late: _Run = msgspec.field(default_factory=_Run)
+    holes: list[tuple[float, float]] = []
+    """The periods before the end of `live` of which nothing has come."""
+    sent_until: float = 0
+    """The end of the newest segment, by its own `ts`."""
+    last_sent: int = 0
+
+
+class Stitcher:
+    def __init__(self) -> None:
+        self._tracks: dict[str, _Track] = {}
+
+    def stitch(self, segments: Iterable[Segment]) -> tuple[list[Piece], list[Piece]]:
+        """What goes on from the patient's newest sample, and what fills a hole behind that."""
+        live, late = list[Piece](), list[Piece]()
+        for segment in segments:
+            track = self._tracks.get(segment.patient) or self._tracks.setdefault(segment.patient, _Track())
+            follows = segment.ts > track.last_sent and segment.ts >= track.sent_until - _jitter_of(segment)
+            if not follows:
+                late += self._fill(track, segment)
+                segment = segment.split(track.sent_until)[1]
+            if len(segment.samples):
+                before = track.live.end
+                live.append(track.live.extend(segment))
+                if segment.ts > before + _JITTER:
+                    track.holes = _longest([*track.holes, (before, segment.ts)])
+                track.sent_until, track.last_sent = segment.end, segment.ts
+        return live, late
+
+    def covers(self, patient: str) -> tuple[float, float]:
+        """The period of the newest samples without a break."""
+        run = self._tracks[patient].live if patient in self._tracks else _Run()
+        return run.ts, run.end
+
+    def interrupt(self, patient: str) -> None:
+        """The next piece continues nothing."""
+        if track := self._tracks.get(patient):
+            track.live, track.late = _Run(round(track.live.end)), _Run()
+
+    def forget(self, patient: str) -> None:
+        self._tracks.pop(patient, None)
+
+    def save(self) -> bytes:
+        return msgspec.msgpack.encode(self._tracks)
+
+    def restore(self, saved: bytes) -> None:
+        self._tracks = msgspec.msgpack.decode(saved, type=dict[str, _Track])
+
+    def _fill(self, track: _Track, segment: Segment) -> list[Piece]:
+        pieces, left = [], list[tuple[float, float]]()
+        for since, until in track.holes:
+            if len((part := segment.split(until)[0].split(since)[1]).samples):
+                pieces.append(track.late.extend(part))
+                left += [hole for hole in ((since, part.ts), (part.end, until)) if hole[1] - hole[0] > 1]
+            else:
+                left.append((since, until))
+        track.holes = _longest(left)
+        return pieces
+
+
+def _jitter_of(segment: Segment) -> float:
+    return min(_JITTER, (segment.end - segment.ts) / 4 + 1)
+
+
+def _longest(holes: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    return sorted(sorted(holes, key=lambda hole: hole[0] - hole[1])[:_HOLES_KEPT])
