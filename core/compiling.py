@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import cache, wraps
 from hashlib import blake2b
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -48,6 +49,7 @@ def _read(module: str) -> tuple[bytes, list[str]]:
     """A digest of its source, and the modules of its own package that it imports."""
     source, names = Path(sys.modules[module].__file__ or "").read_text("utf-8"), set()
     for parent, listed in _IMPORT.findall(source):
+        parent = resolve_name(parent, sys.modules[module].__package__)
         # What follows `from ... import` may be a module too.
         names |= {parent, *(f"{parent}.{name}".lstrip(".") for name in re.findall(r"[\w.]+", listed))}
     package = module.partition(".")[0] + "."

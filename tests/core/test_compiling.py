@@ -15,7 +15,7 @@ def loop(value):
 """
 STEP = """
 from pulseward.core.compiling import compiled
-from ward.offset import OFFSET
+from .offset import OFFSET
 
 @compiled
 def step(value):
