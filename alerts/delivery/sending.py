@@ -28,4 +28,8 @@ def check_url(kind: str, url: str) -> None:
 def send(destination: Destination, message_id: str, page: Page | None, public_url: str) -> Receipt:
     """With no page, a test message."""
     link = f"{public_url}/#/alerts/{page.alert.id}" if page else public_url
-    return KINDS[destination.kind].send(destination, message_id, page, link)
+    try:
+        return KINDS[destination.kind].send(destination, message_id, page, link)
+    except Exception as error:
+        # Or the destination would never count as failing. The error's own words may hold the URL.
+        return Receipt(False, f"could not be sent ({type(error).__name__})")

@@ -19,9 +19,8 @@ pytestmark = pytest.mark.parametrize("kind", KINDS)
 def sent(kind, address, page=PAGE, **options):
     url = KINDS[kind].EXAMPLE_URL.format(address=f"user:hunter2@{address}")
     check_url(kind, url)
-    return send(
-        Destination(name="pager", kind=kind, url=url, secret=new_secret(), **options), "m1", page, "http://ward"
-    )
+    secret = new_secret() if KINDS[kind].IS_OWN else None
+    return send(Destination(name="pager", kind=kind, url=url, secret=secret, **options), "m1", page, "http://ward")
 
 
 @pytest.mark.parametrize("clinical_values", [False, True])
@@ -42,6 +41,13 @@ def test_a_failure_is_a_receipt_that_keeps_the_url_secret(kind):
     with closing(Receiver(500)) as receiver:
         receipts = [sent(kind, address) for address in (receiver.address, f"127.0.0.1:{free_port()}")]
     assert [(each.delivered, "hunter2" in each.outcome) for each in receipts] == [(False, False)] * 2
+    assert not any(each.outcome.startswith("could not be sent (") for each in receipts), "the kind raised"
+
+
+def test_a_fault_in_the_kind_itself_is_a_receipt_too(kind, monkeypatch):
+    monkeypatch.setattr(KINDS[kind], "send", lambda destination, *_: int(destination.url))
+    receipt = sent(kind, "127.0.0.1:1")
+    assert (receipt.delivered, receipt.outcome) == (False, "could not be sent (ValueError)")
 
 
 @pytest.mark.parametrize("url", ["pager", "nosuch://host", "http://[", "://"])
