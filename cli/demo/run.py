@@ -6,10 +6,12 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from tempfile import TemporaryDirectory
 from threading import Event, Thread
 from typing import Any
+from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 from pydantic import ValidationError
@@ -41,8 +43,14 @@ class _Api:
         request = Request(
             f"{self._url}/api/v1/{path}", None if body is None else json.dumps(body).encode(), headers, method=method
         )
-        with self._opener.open(request, timeout=30) as reply:
-            return json.load(reply)
+        try:
+            with self._opener.open(request, timeout=30) as reply:
+                return json.load(reply)
+        except HTTPError as error:
+            # The change is stored, and a slow engine carries it out once it is through the simulated history.
+            if body is not None and error.code == HTTPStatus.SERVICE_UNAVAILABLE:
+                return None
+            raise UserError(f"the demo's service answered {error.code} for {path}; see what it logged above") from None
 
 
 def run_demo(port: int, patients: int, duration: float | None, mqtt_url: str | None, influx_url: str | None) -> None:
