@@ -31,7 +31,7 @@ class Turn(IntEnum):
 
 
 class Condition(NamedTuple):
-    """Something that a rule watches for. An alert is active while any condition of its kind holds."""
+    """Something that a rule looks for. An alert is active while any condition of its kind holds."""
 
     name: str
     kind: str
@@ -41,7 +41,7 @@ class Condition(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A condition took a turn. All times but `watch` are the patient's device time."""
+    """A condition took a turn. All times but `tick` are the patient's device time."""
 
     tick: int
     patient: str

@@ -20,7 +20,7 @@ class Difference(NamedTuple):
     before: Retelling
     after: Retelling
     examined: Collection[str]
-    """The conditions that those rules watch for."""
+    """The conditions that those rules look for."""
     others: Mapping[str, bool]
     """Whether a silence or a forecast's warning holds, where that has changed."""
     taken: tuple[int, int] = (LATEST, EARLIEST)

@@ -27,7 +27,7 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: Readings are over 30 s old when they are judged, so alerts come late.
+          summary: Readings are over 30 s old when they are examined, so alerts come late.
       - alert: PulsewardRefusing
         expr: |-
           increase(pulseward_refusals_total[10m]) > 0

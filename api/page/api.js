@@ -2,8 +2,8 @@
 
 import { session, signOut } from "./session.js";
 
-const READ_PATIENCE = 15_000;
-const WRITE_PATIENCE = 30_000;
+const READ_TIMEOUT = 15_000;
+const WRITE_TIMEOUT = 30_000;
 const LARGEST_PAGE = 1000;
 
 export class Problem extends Error {
@@ -35,7 +35,7 @@ export async function request(path, parameters = {}, { headers, ...options } = {
 }
 
 export async function get(path, parameters) {
-  return (await request(path, parameters, { signal: AbortSignal.timeout(READ_PATIENCE) })).json();
+  return (await request(path, parameters, { signal: AbortSignal.timeout(READ_TIMEOUT) })).json();
 }
 
 /** Up to `most` items of a list, and whether it has more. */
@@ -52,19 +52,19 @@ export async function list(path, parameters = {}, most = LARGEST_PAGE) {
 
 export async function send(method, path, body, parameters = {}) {
   const json = body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-  const reply = await request(path, parameters, { method, signal: AbortSignal.timeout(WRITE_PATIENCE), ...json });
+  const reply = await request(path, parameters, { method, signal: AbortSignal.timeout(WRITE_TIMEOUT), ...json });
   return reply.json().catch(() => null);
 }
 
 export async function download(path, parameters, filename) {
   const href = URL.createObjectURL(await (await request(path, parameters)).blob());
   Object.assign(document.createElement("a"), { href, download: filename }).click();
-  setTimeout(() => URL.revokeObjectURL(href), WRITE_PATIENCE);
+  setTimeout(() => URL.revokeObjectURL(href), WRITE_TIMEOUT);
 }
 
 /** What is wrong with the service, and whether that keeps readings from coming in. */
 export async function health() {
-  const ask = (path) => fetch(path, { signal: AbortSignal.timeout(READ_PATIENCE) });
+  const ask = (path) => fetch(path, { signal: AbortSignal.timeout(READ_TIMEOUT) });
   const { problems } = await (await ask("healthz")).json();
   return { problems, interrupted: problems.length > 0 && !(await ask("readyz")).ok };
 }

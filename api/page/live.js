@@ -38,13 +38,13 @@ export function refresh() {
 
 /** Calls `load` and then `draw` for ever, one round at a time, so that an old answer never replaces a newer one. */
 export async function keepFresh(load, draw) {
-  const watch = () => {
+  const noticeLoss = () => {
     if (!live.lost && (document.hidden || Date.now() - live.heard < LOST_AFTER)) return;
     live.lost = true;
     draw();
   };
-  setInterval(watch, 1000);
-  document.addEventListener("visibilitychange", () => (watch(), refresh()));
+  setInterval(noticeLoss, 1000);
+  document.addEventListener("visibilitychange", () => (noticeLoss(), refresh()));
   addEventListener("online", refresh);
   for (;;) {
     due = false;

@@ -22,7 +22,7 @@ export function trace(table, field, { factor = 1, stepped = false, longest, ever
 }
 
 /**
- * Joins values that follow each other at the device's own rhythm, however many empty buckets lie between. A longer
+ * Joins values that follow each other at the device's own spacing, however many empty buckets lie between. A longer
  * pause stays a gap, and so does one that `others` fill.
  */
 function joined(ts, values, others, longest, shortest) {

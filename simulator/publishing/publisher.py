@@ -25,7 +25,7 @@ _CHECK_URL = "check PULSEWARD_MQTT_URL or --mqtt-url"
 class Publisher:
     """Leaving its `with` block waits until the broker has acknowledged everything.
 
-    It rides out a broker that is away for up to `patience` seconds. Setting `stop` ends any wait, and gives up
+    It rides out a broker that is away for up to `timeout` seconds. Setting `stop` ends any wait, and gives up
     what has not been acknowledged.
     """
 
