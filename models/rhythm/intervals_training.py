@@ -1,0 +1,203 @@
+"""Fits the model of AF from beat intervals, and measures it on records that each fit has not seen."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import wfdb
+from scipy.ndimage import median_filter
+from scipy.special import expit
+
+from pulseward.core.clock import DAY, MINUTE, SECOND
+from pulseward.core.columns import Flags, Floats, Ints, joined
+from pulseward.core.rhythm import Beats, Rhythm
+from pulseward.core.states import States
+from pulseward.models.network import Matrix, Network
+from pulseward.models.rhythm.intervals import (
+    LAG,
+    Episodes,
+    Fibrillation,
+    IntervalMemory,
+    IntervalModel,
+)
+
+FOLDS = 6
+STEPS = FOLDS + 1
+"""How often `train` calls `advance`."""
+
+_BEAT_SYMBOLS, _VENTRICULAR_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?"), list("VE")
+_PIECE = 150
+_PIECES = {"afdb": 300, "nsrdb": 150, "mitdb": 40}
+"""Of each record, altered at random."""
+_SETTINGS = list(product((-1.0, -0.5, 0.0, 0.5, 1.0), (20.0, 40.0, 80.0)))
+"""Each a `leaning` and an `enough`."""
+
+
+class Recording(NamedTuple):
+    source: str
+    name: str
+    beats: Beats
+    af: Flags
+    flutter: Flags
+    """Counts neither as AF nor against it."""
+
+
+class Examples(NamedTuple):
+    inputs: Matrix
+    af: Flags
+
+
+class Tally(NamedTuple):
+    af_found: float
+    af: float
+    other_found: float
+    other: float
+    long_episodes: float
+    alerted_in_time: float
+    alerts: float
+    """Those with no AF or flutter in the ten minutes before."""
+
+
+def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
+    """The content of `models/shipped/intervals.json`, from the unpacked `afdb`, `nsrdb` and `mitdb` in the folder."""
+    recordings = [_read(header) for source in _PIECES for header in sorted((folder / source).glob("*.hea"))]
+    random = np.random.default_rng(0)
+    examples = [_examples(recording, random) for recording in recordings]
+    folds, sources = np.arange(len(recordings)) % FOLDS, np.array([recording.source for recording in recordings])
+    tallies = np.zeros((len(recordings), 2, len(_SETTINGS), len(Tally._fields)))
+    for fold in range(FOLDS):
+        network = _fit([examples[index] for index in np.flatnonzero(folds != fold)])
+        for index in np.flatnonzero(folds == fold):
+            recording = recordings[index]
+            tallies[index] = _tallies(recording, network)
+            if recording.source == "mitdb":
+                tallies[index, 1] = _tallies(_unlabelled(recording), network)
+        advance(1)
+    # A record's thresholds, like its network, come from the other folds.
+    chosen = np.array([_best(tallies[folds != fold, 0], sources[folds != fold]) for fold in range(FOLDS)])
+    unseen = tallies[np.arange(len(recordings)), :, chosen[folds]]
+    figures = {source: _figures(unseen[sources == source, 0]) for source in _PIECES}
+    figures["mitdb_without_beat_labels"] = _figures(unseen[sources == "mitdb", 1])
+    model = IntervalModel(_fit(examples), *_SETTINGS[_best(tallies[:, 0], sources)])
+    advance(1)
+    card = {
+        "purpose": "Atrial fibrillation from beat intervals; see docs/af-model.md",
+        "data": "MIT-BIH Atrial Fibrillation, Normal Sinus Rhythm and Arrhythmia Databases (PhysioNet, ODC-By 1.0)",
+        "records": {source: int((sources == source).sum()) for source in _PIECES},
+        "validation": f"{FOLDS} folds by record; network and thresholds from the other folds",
+        "figures": figures,
+    }
+    return {"card": card, **model.parameters()}
+
+
+def _read(header: Path) -> Recording:
+    source, path = header.parent.name, str(header.with_suffix(""))
+    notes = wfdb.rdann(path, "atr")
+    marks = wfdb.rdann(path, "qrs") if source == "afdb" else notes
+    is_beat = np.isin(marks.symbol, _BEAT_SYMBOLS)
+    at = marks.sample[is_beat]
+    changes = [(sample, note.strip("\0")) for sample, note in zip(notes.sample, notes.aux_note, strict=True)]
+    starts, names = zip((-1, ""), *(change for change in changes if change[1].startswith("(")), strict=True)
+    rhythm = np.array(names)[np.searchsorted(starts, at[1:], "right") - 1]
+    beats = _beats(np.diff(at) * SECOND / marks.fs, np.isin(marks.symbol, _VENTRICULAR_SYMBOLS)[is_beat][1:])
+    return Recording(source, header.stem, beats, rhythm == "(AFIB", rhythm == "(AFL")
+
+
+def _beats(rr: Floats, ventricular: Flags) -> Beats:
+    ts = DAY + rr.cumsum().astype(np.int64)
+    return Beats(np.zeros(len(rr), np.int64), ts, rr.round(), ventricular, ts)
+
+
+def _unlabelled(recording: Recording) -> Recording:
+    """As a chest strap would send it."""
+    return recording._replace(beats=recording.beats._replace(ventricular=np.zeros(len(recording.af), bool)))
+
+
+def _examples(recording: Recording, random: np.random.Generator) -> Examples:
+    """A few dozen hearts are too few, so pieces of each are made to look like those of others, and spliced."""
+    pieces = [_altered(recording, random) for _ in range(_PIECES[recording.source])]
+    rr, ventricular, af, flutter = map(np.concatenate, zip(*pieces, strict=True))
+    parts = []
+    for each in recording, recording._replace(beats=_beats(rr, ventricular), af=af, flutter=flutter):
+        seen = IntervalMemory(States()).advance(each.beats)
+        usable = np.flatnonzero(seen.normal & ~np.roll(each.flutter, LAG))
+        rows = random.choice(usable, len(rr) // 4)
+        parts.append(Examples(seen.inputs[rows], each.af[rows - LAG]))
+    return joined(parts)
+
+
+def _altered(recording: Recording, random: np.random.Generator) -> tuple[Floats, Flags, Flags, Flags]:
+    start = random.integers(len(recording.af) - _PIECE)
+    rows = np.arange(start, start + _PIECE)
+    rr, af = recording.beats.rr[rows].clip(200, 3000), recording.af[rows]
+    level = median_filter(rr, 31, mode="mirror")
+    sway = np.where(af, random.uniform(0.65, 1.2), random.uniform(0.7, 1.8 if recording.source == "nsrdb" else 1.2))
+    rr = level * (rr / level) ** sway * np.exp(random.uniform(-0.3, 0.5 if af.any() else 0.3))
+    if random.random() < 0.3:
+        rr = _with_early_beats(rr, ~af, random)
+    ventricular = recording.beats.ventricular[rows] & (random.random(_PIECE) < random.choice([0, 0.8, 1]))
+    ts, kept = rr.cumsum() + random.normal(0, random.choice([0, 3, 10]), _PIECE), np.arange(_PIECE)
+    if random.random() < 0.2:
+        missed, false = random.random((2, _PIECE)) < random.uniform(0, 0.08, (2, 1))
+        ts = np.concatenate([ts[~missed], (ts - random.uniform(0.2, 0.8, _PIECE) * rr)[false]])
+        ts, kept = np.sort(ts), np.concatenate([kept[~missed], kept[false]])[ts.argsort()]
+    return np.diff(ts, prepend=0), ventricular[kept], af[kept], recording.flutter[rows][kept]
+
+
+def _with_early_beats(rr: Floats, allowed: Flags, random: np.random.Generator) -> Floats:
+    """From one focus, whose beats are followed by anything from no pause to a fully compensating one."""
+    early = allowed & (random.random(len(rr)) < random.uniform(0.03, 0.6))
+    early[1:] &= ~early[:-1]
+    lost = early * rr * random.normal(random.uniform(0.15, 0.45), random.uniform(0.01, 0.06), len(rr)).clip(0, 0.6)
+    return rr - lost + random.uniform(0, 1) * np.roll(lost, 1)
+
+
+def _fit(examples: Sequence[Examples]) -> Network:
+    inputs, af = joined(examples)
+    return Network.fit(inputs, (24, 12, 1), lambda odds, rows: expit(odds) - af[rows, None], 6000, decay=0.05)
+
+
+def _tallies(recording: Recording, network: Network) -> list[Tally]:
+    seen = IntervalMemory(States()).advance(recording.beats)
+    odds = network(seen.inputs)[:, 0]
+    found = (Episodes(States()).advance(recording.beats, seen, odds, *setting) for setting in _SETTINGS)
+    return [_tally(recording, each) for each in found]
+
+
+def _tally(recording: Recording, found: Fibrillation) -> Tally:
+    ts, rr, af = recording.beats.ts, recording.beats.rr, recording.af
+    # As the record shows it in the end, with each change backdated.
+    called = found.rhythm[np.searchsorted(found.since, ts, "right") - 1] == Rhythm.AF
+    other = ~af & ~recording.flutter
+    starts, ends = np.flatnonzero(np.diff(af, prepend=False, append=False)).reshape(-1, 2).T
+    onsets = ts[starts][ts[ends - 1] - ts[starts] >= 6 * MINUTE]
+    raised = ts[1:][found.confirmed[1:] & ~found.confirmed[:-1]]
+    in_time = _any_between(ts[found.confirmed], onsets, onsets + 6 * MINUTE)
+    explained = _any_between(ts[~other], raised - 10 * MINUTE, raised)
+    times = (rr @ beats for beats in (af & called, af, other & ~called, other))
+    return Tally(*times, len(onsets), in_time.sum(), (~explained).sum())
+
+
+def _any_between(times: Ints, starts: Ints, ends: Ints) -> Flags:
+    return np.searchsorted(times, starts) < np.searchsorted(times, ends, "right")
+
+
+def _best(tallies: Floats, sources: Any) -> int:
+    """The setting with the fewest errors, where false AF costs as much more as the targets say: 0.025 to 0.01."""
+    ill, everyone = Tally(*tallies[sources == "afdb"].sum(axis=0).T), Tally(*tallies.sum(axis=0).T)
+    missed, false = 1 - ill.af_found / ill.af, 1 - ill.other_found / ill.other
+    return int(np.argmin(missed + 2.5 * false + 0.002 * everyone.alerts))
+
+
+def _figures(tallies: Floats) -> dict[str, float | None]:
+    total = Tally(*tallies.sum(axis=0).tolist())
+    return {
+        "sensitivity": round(total.af_found / total.af, 4) if total.af else None,
+        "specificity": round(total.other_found / total.other, 4),
+        "episodes_of_6_minutes": int(total.long_episodes),
+        "alerted_within_6_minutes": int(total.alerted_in_time),
+        "false_alerts": int(total.alerts),
+        "hours": round((total.af + total.other) / (60 * MINUTE), 1),
+    }
