@@ -93,7 +93,7 @@ def _has_time_of_day(text: str) -> bool:
 
 def read_times(cells: Cells, who: Ints, timezone: str | None, dates: str | None) -> tuple[Ints, str | None]:
     """Each row's instant, and the date order if it had to be worked out. `who` tells whose clock wrote each row."""
-    zone = _zone(timezone) if timezone else None
+    zone = time_zone(timezone) if timezone else None
     times = np.empty((len(cells.cat.categories), len(DATE_ORDERS) + 1))
     for code, text in enumerate(cells.cat.categories):
         try:
@@ -236,7 +236,7 @@ def _across_repeated_hours(first: Floats, second: Floats) -> Floats | None:
     return ts if (np.diff(ts) >= 0).all() else None
 
 
-def _zone(name: str) -> tzinfo:
+def time_zone(name: str) -> tzinfo:
     if offset := re.fullmatch(_OFFSET, name.lower()):
         return fixed_zone(timedelta(milliseconds=_offset(offset)))
     for known in available_timezones():
