@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
 import msgspec
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select
 
 from pulseward.alerts.alert import SYSTEM
 from pulseward.engine.commands import Acknowledge, Command, Comment, Judge, Restore, Retract, SetMute, SetPolicy, Tagged
@@ -36,9 +36,17 @@ class Forward(Tagged):
 Delivery: TypeAlias = Deliver | Forward
 Queued: TypeAlias = Command | Delivery
 
+_MOST_MESSAGES = 4000
+"""Forwarded ones, in one step. They pile up while their shard is down."""
 _WAITING = select(commands).order_by(commands.c.id).limit(500)
 _HOME = select(patients.c.shard).where(patients.c.id == commands.c.patient).scalar_subquery()
-_WAITING_FOR_SHARD = _WAITING.where((commands.c.shard == bindparam("own")) | (_HOME == bindparam("own")))  # noqa: SIM300
+_WAITING_FOR_SHARD = (
+    select(commands)
+    .where(or_(commands.c.shard == bindparam("own"), bindparam("own") == _HOME))
+    # What people do about a patient goes before forwarded messages.
+    .order_by(commands.c.patient.is_(None), commands.c.id)
+    .limit(500)
+)
 _HOMELESS = select(commands.c.patient).where(commands.c.shard.is_(None), _HOME.is_(None)).distinct().limit(500)
 
 
@@ -58,7 +66,12 @@ def submit(connection: Connection, command: Queued) -> list[int]:
 
 def waiting(connection: Connection, shard: int | None = None) -> dict[int, Queued]:
     rows = connection.execute(_WAITING) if shard is None else connection.execute(_WAITING_FOR_SHARD, {"own": shard})
-    return {row.id: msgspec.convert(row.command, Queued) for row in rows}
+    taken, room = dict[int, Queued](), _MOST_MESSAGES
+    for row in rows.all():
+        taken[row.id] = queued = msgspec.convert(row.command, Queued)
+        if isinstance(queued, Forward) and (room := room - len(queued.messages)) <= 0:
+            break
+    return taken
 
 
 def homeless(connection: Connection) -> set[str]:
