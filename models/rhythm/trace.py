@@ -1,0 +1,134 @@
+"""Turns samples at any rate into the last four seconds of a filtered trace, at one rate."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import signal
+
+from pulseward.core.columns import Floats, Record
+from pulseward.core.compiling import compiled, inlined
+
+HZ = 120
+"""Ticks a second: below every rate that is taken, and averaging over a tick cancels twice the mains frequency."""
+PAST, LENGTH = 3 * HZ, 4 * HZ
+"""Three whole seconds are kept before the one that is being filled."""
+LAG = 1.4
+"""Ticks by which resampling and filtering delay a QRS complex."""
+TINY = 1e-18
+"""Keeps a ratio finite. No amplitude is ever compared with a fixed one, since the gain is unknown."""
+
+_BASELINE, _MAINS, _ENVELOPE = 0, 1, 3
+_SECTIONS = np.vstack(
+    [
+        signal.butter(2, 0.8, "highpass", fs=HZ, output="sos"),
+        signal.cheby2(4, 40, 48, fs=HZ, output="sos"),
+        signal.bessel(2, 5, fs=HZ, norm="mag", output="sos"),
+    ]
+)
+_ENVELOPE_LAG = 7
+_LARGEST = 1e10
+
+TRACE = np.dtype(
+    [
+        ("anchor", "i8"),
+        ("hz", "f8"),
+        ("seconds", "i8"),  # whole ones since the anchor
+        ("filled", "i8"),  # ticks of the current second
+        ("part", "f8"),  # of the current tick, in units of which a sample has HZ and a tick `hz`
+        ("area", "f8"),
+        ("offset", "f8"),
+        ("held", "f8"),  # the last sample that was not lost, less the offset
+        ("still", "i8"),  # samples since the last change
+        ("missing", "i8"),  # samples since the last that was not lost
+        ("broken", "i8"),  # the last tick with a lost sample or in a flat line
+        ("drift", "f8"),  # the baseline that was taken out
+        ("delays", "f8", (len(_SECTIONS), 2)),
+        ("wave", "f4", LENGTH),
+        ("steepness", "f4", LENGTH),  # the envelope of the wave's slope, which peaks at each QRS complex
+        # Sums over the current second.
+        ("lost", "f8"),
+        ("clipped", "f8"),
+        ("wander", "f8"),
+        ("hum", "f8"),
+    ],
+    align=True,
+)
+
+
+@compiled
+def restart(trace: Record, ts: int, hz: float) -> None:
+    trace.anchor, trace.hz, trace.missing = ts, hz, int(hz)
+    trace.seconds = trace.filled = trace.still = trace.broken = 0
+    trace.part = trace.area = trace.held = trace.drift = trace.lost = trace.clipped = trace.wander = trace.hum = 0.0
+    for section in range(len(_SECTIONS)):
+        trace.delays[section, 0] = trace.delays[section, 1] = 0.0
+    for at in range(LENGTH):
+        trace.wave[at] = trace.steepness[at] = 0.0
+
+
+@compiled
+def fill(trace: Record, samples: NDArray[np.float32], start: int, stop: int) -> int:
+    """Take samples until the current second is whole, and return the position of the next."""
+    wave, steepness, delays, hz = trace.wave, trace.steepness, trace.delays, trace.hz
+    part, area, held, still, missing = trace.part, trace.area, trace.held, trace.still, trace.missing
+    while start < stop and trace.filled < HZ:
+        sample = np.float64(samples[start])
+        start += 1
+        if abs(sample) < _LARGEST:
+            if missing > hz / 4:
+                # A lead comes back at another level, and the step would ring in the filters.
+                trace.offset = sample - held
+            sample -= trace.offset
+            held, still, missing = sample, (still + 1) * (sample == held), 0
+        else:
+            missing += 1
+            trace.lost += 1 / hz
+            trace.broken = trace.seconds * HZ + trace.filled
+        part += HZ
+        area += HZ * held
+        if part < hz:
+            continue
+        part -= hz
+        mean, area = (area - part * held) / hz, part * held
+        level = _filtered(delays, _BASELINE, mean)
+        smooth = _filtered(delays, _MAINS + 1, _filtered(delays, _MAINS, level))
+        at = PAST + trace.filled
+        wave[at] = smooth
+        slope = smooth - wave[at - 4]
+        steepness[at - _ENVELOPE_LAG] = np.sqrt(abs(_filtered(delays, _ENVELOPE, slope * slope)))
+        trace.wander += abs(mean - level - trace.drift)
+        trace.drift = mean - level
+        trace.hum += abs(level - smooth)
+        if still > hz / 30:
+            trace.clipped += smooth * smooth
+            if still > 2 * hz:
+                trace.lost += 1 / HZ
+                trace.broken = trace.seconds * HZ + trace.filled
+        trace.filled += 1
+    trace.part, trace.area, trace.held, trace.still, trace.missing = part, area, held, still, missing
+    return start
+
+
+@compiled
+def turn(trace: Record) -> None:
+    """Make room for the next second."""
+    wave, steepness = trace.wave, trace.steepness
+    for at in range(PAST):
+        wave[at], steepness[at] = wave[at + HZ], steepness[at + HZ]
+    trace.seconds += 1
+    trace.filled = 0
+    trace.lost = trace.clipped = trace.wander = trace.hum = 0.0
+
+
+@inlined
+def first_tick(trace: Record) -> int:
+    """Of `wave`, counted from the anchor."""
+    return int(trace.seconds * HZ - PAST)
+
+
+@inlined
+def _filtered(delays: Floats, section: int, value: float) -> float:
+    """One biquad, in transposed direct form II as scipy's `sosfilt` has it."""
+    result: float = _SECTIONS[section, 0] * value + delays[section, 0]
+    delays[section, 0] = _SECTIONS[section, 1] * value + delays[section, 1] - _SECTIONS[section, 4] * result
+    delays[section, 1] = _SECTIONS[section, 2] * value - _SECTIONS[section, 5] * result
+    return result

@@ -1,0 +1,186 @@
+"""Reads one ECG lead as it arrives: its beats, which of them are ventricular, and the rhythm of each second."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pulseward.core.columns import Flags, Floats, Ints, Record, Records
+from pulseward.core.compiling import compiled
+from pulseward.core.rhythm import Beats, Seconds, Segment
+from pulseward.core.states import States
+from pulseward.models.network import Matrix
+from pulseward.models.rhythm import ectopy, lethal, qrs, recent_beats
+from pulseward.models.rhythm.families import FAMILIES, SPAN, cut
+from pulseward.models.rhythm.lethal import ASYSTOLE, SINUS, UNREADABLE, VERDICT, VF, VT
+from pulseward.models.rhythm.measures import Signal, chance
+from pulseward.models.rhythm.qrs import AHEAD, REFRACTORY
+from pulseward.models.rhythm.recent_beats import CERTAINTY, INTERVAL, RECENT, VENTRICULAR
+from pulseward.models.rhythm.trace import HZ, LAG, PAST, TRACE, fill, first_tick, restart, turn
+from pulseward.models.rhythm.waveform_model import WIDEST, WaveformModel, answer, shipped_model
+
+_HEART = [("trace", TRACE), ("families", FAMILIES), ("recent", RECENT), ("verdict", VERDICT)]
+_BEAT = np.dtype(list(zip(Beats._fields, ("i8", "i8", "f8", "?", "i8"), strict=True)), align=True)
+_SECOND = np.dtype(list(zip(Seconds._fields, ("i8", "i8", "i8", "i8", "f8"), strict=True)), align=True)
+_MOST_PEAKS = 9
+"""In a second."""
+
+
+class Questions(NamedTuple):
+    """What each network was asked. A row has the time in ticks, a rule of thumb's odds, and then the inputs."""
+
+    peaks: Matrix
+    beats: Matrix
+    seconds: Matrix
+
+
+class _Desk(NamedTuple):
+    """Where one call works and leaves its results."""
+
+    beats: Records
+    seconds: Records
+    questions: Questions
+    counts: Ints
+    """Of the questions of each kind, and of the beats."""
+    scratch: Matrix
+    units: Matrix
+
+
+class WaveformAnalysis:
+    """Causal, and the same to the bit however the samples are cut into segments and calls.
+
+    >>> states = States()
+    >>> lead_off = Segment("a", 0, 250.0, np.zeros(750, np.float32))
+    >>> beats, seconds = WaveformAnalysis(states).advance(states.slots(["a"]), [lead_off], np.array([False]))
+    >>> len(beats.ts), seconds.ts.tolist(), seconds.rhythm.tolist()
+    (0, [1000, 2000, 3000], [0, 0, 0])
+    """
+
+    def __init__(self, states: States, model: WaveformModel | None = None) -> None:
+        self._hearts, self._model = states.table("waveform", _HEART), model or shipped_model()
+
+    def advance(self, slots: Ints, segments: Sequence[Segment], continues: Flags) -> tuple[Beats, Seconds]:
+        """Each slot's segments come in order. One that `continues` follows the last sample, whatever its `ts`."""
+        return self._advance(slots, segments, continues, noting=False)[:2]
+
+    def study(self, slot: int, recording: Segment) -> tuple[Beats, Seconds, Questions]:
+        """For training, which must see the very inputs that the networks get in use."""
+        return self._advance(np.array([slot]), [recording], np.array([False]), noting=True)
+
+    def _advance(
+        self, slots: Ints, segments: Sequence[Segment], continues: Flags, noting: bool
+    ) -> tuple[Beats, Seconds, Questions]:
+        sizes = np.array([len(segment.samples) for segment in segments], np.int64)
+        ts = np.array([segment.ts for segment in segments], np.int64)
+        hz = np.array([segment.hz for segment in segments], np.float64)
+        samples = np.concatenate([np.empty(0), *(segment.samples for segment in segments)], dtype=np.float32)
+        # Every rate is above HZ, so that this is room enough whatever the segments say of theirs.
+        most = int((sizes // HZ + 1).sum())
+        rows = _MOST_PEAKS * most if noting else 1
+        questions = Questions(*(np.empty((rows, 2 + part.INPUTS), np.float32) for part in (qrs, ectopy, lethal)))
+        desk = _Desk(
+            np.empty(_MOST_PEAKS * most, _BEAT),
+            np.empty(most, _SECOND),
+            questions,
+            np.zeros(4, np.int64),
+            np.empty((2, 2 * HZ), np.float32),
+            np.empty((3, WIDEST), np.float32),
+        )
+        slots, continues = np.ascontiguousarray(slots, np.int64), np.ascontiguousarray(continues, np.bool_)
+        _read(self._hearts.rows, slots, ts, hz, continues, sizes.cumsum(), samples, self._model, desk)
+        return (
+            Beats(*(desk.beats[name][: desk.counts[3]].copy() for name in Beats._fields)),
+            Seconds(*(desk.seconds[name][: desk.counts[2]].copy() for name in Seconds._fields)),
+            Questions(*(asked[:count] for asked, count in zip(questions, desk.counts, strict=False))),
+        )
+
+
+@compiled
+def _read(
+    hearts: Records,
+    slots: Ints,
+    ts: Ints,
+    hz: Floats,
+    continues: Flags,
+    ends: Ints,
+    samples: Signal,
+    model: WaveformModel,
+    desk: _Desk,
+) -> None:
+    for row in range(len(slots)):
+        heart = hearts[slots[row]]
+        trace, steepness, verdict = heart.trace, heart.trace.steepness, heart.verdict
+        if not continues[row] or not trace.hz:
+            restart(trace, ts[row], max(float(HZ), hz[row]))
+            heart.recent.count = verdict.doubted = 0
+            verdict.rhythm, verdict.since, verdict.danger, verdict.fibrillating = UNREADABLE, ts[row], 0.0, False
+        position = ends[row - 1] if row else 0
+        while position < ends[row]:
+            start = PAST + trace.filled - AHEAD
+            position = fill(trace, samples, position, ends[row])
+            for at in range(start, PAST + trace.filled - AHEAD):
+                if qrs.is_peak(steepness, at):
+                    _weigh_peak(heart, slots[row], at, model, desk)
+            if trace.filled == HZ:
+                _judge_second(heart, slots[row], model, desk)
+                turn(trace)
+
+
+@compiled
+def _next_question(asked: Matrix, counts: Ints, kind: int, tick: float) -> Signal:
+    """Outside training there is one row, which is used over and over."""
+    question: Signal = asked[min(counts[kind], len(asked) - 1)]
+    question[0] = tick
+    counts[kind] += 1
+    return question
+
+
+@compiled
+def _weigh_peak(heart: Record, slot: int, at: int, model: WaveformModel, desk: _Desk) -> None:
+    trace, recent, verdict, shape = heart.trace, heart.recent, heart.verdict, desk.scratch[0, :SPAN]
+    middle, steepness = qrs.middle_of(trace.steepness, at), np.float64(trace.steepness[at])
+    tick = first_tick(trace) + middle - LAG
+    # What is left in the filters after a lead has come off is too faint to be anything.
+    if tick < 0 or steepness < max(1e-3 * recent.usual_steepness * (trace.broken > 0), 1e-12):
+        return
+    if recent.count and tick - recent.ticks[0] < REFRACTORY:
+        return
+    cut(trace.wave, middle, shape)
+    question = _next_question(desk.questions.peaks, desk.counts, 0, tick)
+    question[1] = qrs.describe_peak(heart, at, shape, question[2:])
+    certainty = chance(question[1] + answer(model.peaks, question[2:], desk.units)[0])
+    if not certainty > 0.5:
+        if tick - recent.ticks[0] > HZ / 2:
+            recent.stir = max(recent.stir, steepness)
+        return
+
+    recent_beats.add(recent, tick)
+    newest, question = recent.traits[0], _next_question(desk.questions.beats, desk.counts, 1, tick)
+    question[1] = ectopy.describe_beat(heart, at, middle, shape, desk.scratch[1, :SPAN], question[2:])
+    newest[CERTAINTY] = certainty
+    newest[VENTRICULAR] = chance(question[1] + answer(model.beats, question[2:], desk.units)[0])
+    if not verdict.fibrillating:
+        clear = recent.count > 1 and recent.ticks[1] > max(trace.broken, verdict.doubted)
+        # A long interval is a pause only if nothing in it could have been a beat.
+        clear &= newest[INTERVAL] < 2 or recent.stir < 0.35 * min(steepness, recent.usual_steepness)
+        taken = np.ceil((first_tick(trace) + at + AHEAD + 1) * trace.hz / HZ)
+        beat = desk.beats[desk.counts[3]]
+        beat.slots, beat.ts = slot, trace.anchor + round(1000 * tick / HZ)
+        beat.rr = round(1000 * tick / HZ) - round(1000 * recent.ticks[1] / HZ) if clear else np.nan
+        beat.ventricular, beat.known = newest[VENTRICULAR] > 0.5, trace.anchor + int(1000 * (taken - 1) / trace.hz)
+        desk.counts[3] += 1
+    ectopy.learn(heart, steepness, shape, verdict.rhythm != VT and verdict.rhythm != VF)
+
+
+@compiled
+def _judge_second(heart: Record, slot: int, model: WaveformModel, desk: _Desk) -> None:
+    trace, verdict, second = heart.trace, heart.verdict, desk.seconds[desk.counts[2]]
+    end = (trace.seconds + 1) * HZ
+    question = _next_question(desk.questions.seconds, desk.counts, 2, float(end))
+    question[1] = 0.0
+    lethal.describe_second(heart, desk.scratch[0], desk.scratch[1], question[2:])
+    lethal.confirm(heart, question[2:], answer(model.seconds, question[2:], desk.units))
+    second.slots, second.ts = slot, trace.anchor + 1000 * (trace.seconds + 1)
+    second.rhythm, second.since = verdict.rhythm, verdict.since
+    countable = verdict.rhythm in (SINUS, VT, ASYSTOLE)
+    second.rate = recent_beats.rate(heart.recent, end - AHEAD, verdict.doubted - 2 * HZ) if countable else np.nan
