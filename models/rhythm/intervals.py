@@ -27,14 +27,17 @@ SURE_AFTER = 3 * MINUTE
 """Of AF, each moment counting by its probability. Half the time allowed for an alert, so doubtful AF makes it too."""
 
 FEWEST_INTERVALS = 12
-LAG = 5
-"""The averages say most about the beat this many intervals back, so changes are dated by that one."""
-_REMEMBERED, _RATE_INTERVALS = 32, 8
+LAG = 8
+"""The network is asked about the beat this many intervals back, so that it sees both sides of a change."""
+_BACKDATED = LAG + 3
+"""It notices a change a little late even so."""
+_REMEMBERED, _TIMES, _RATE_INTERVALS = 32, 16, 8
 _MEASURES = 14
-_QUICK, _SLOW = 1 / 6, 1 / 24
-INPUTS = 2 * _MEASURES
+_RATES = (1 / 4, 1 / 10, 1 / 30)
+"""The weight of a new interval in each average."""
+INPUTS = len(_RATES) * _MEASURES
 
-_STRONGEST = 4.0
+_STRONGEST = 6.0
 """Neighbouring beats share most of their evidence, so none may settle the matter alone."""
 _ECTOPIC_EVIDENCE = -0.2
 """Ventricular beats hide the atria's rhythm, and AF must not outlast all evidence for it."""
@@ -42,10 +45,10 @@ _BEATS_AT_ONCE = 8192
 
 _MEMORY = [
     *[(name, "i8") for name in ("last", "intervals", "normals")],
-    ("times", "i8", 8),
+    ("times", "i8", _TIMES),
     ("lengths", "f4", _REMEMBERED),
     ("recent", "f4", _RATE_INTERVALS),
-    *[(name, "f4", _MEASURES) for name in ("quick", "slow")],
+    ("averages", "f4", INPUTS),
     ("after_ventricular", "?"),
 ]
 _EPISODE = [
@@ -77,25 +80,31 @@ class Irregularity(NamedTuple):
     intervals: Ints
     """How many were usable since the last long gap; 0 if this one is not."""
     about: Ints
-    """The time of which the inputs say most."""
+    """When a change that these inputs are the first to show is likely to have come."""
     rate: Floats
+
+
+class Thresholds(NamedTuple):
+    to_begin: float
+    """Added to the log-odds of AF, outside AF."""
+    to_last: float
+    """Added to them in AF, which seldom ends without the beats turning plainly regular."""
+    enough: float
+    """The sum of evidence at which the rhythm changes."""
 
 
 @dataclass(frozen=True)
 class IntervalModel:
     network: Network
     """Gives the log-odds of AF."""
-    leaning: float
-    """Added to them."""
-    enough: float
-    """The sum of evidence at which the rhythm changes."""
+    thresholds: Thresholds
 
     def parameters(self) -> dict[str, Any]:
-        return {"network": self.network.parameters(), "leaning": self.leaning, "enough": self.enough}
+        return {"network": self.network.parameters(), "thresholds": self.thresholds._asdict()}
 
     @classmethod
     def from_parameters(cls, saved: dict[str, Any]) -> Self:
-        return cls(Network.from_parameters(saved["network"]), float(saved["leaning"]), float(saved["enough"]))
+        return cls(Network.from_parameters(saved["network"]), Thresholds(**saved["thresholds"]))
 
 
 @cache
@@ -123,7 +132,7 @@ class IntervalAnalysis:
             part = rows_of(beats, slice(start, start + _BEATS_AT_ONCE))
             seen = self._memory.advance(part)
             odds = self._model.network(seen.inputs)[:, 0]
-            found.append(self._episodes.advance(part, seen, odds, self._model.leaning, self._model.enough))
+            found.append(self._episodes.advance(part, seen, odds, self._model.thresholds))
         return joined(found)
 
 
@@ -148,10 +157,10 @@ class Episodes:
     def __init__(self, states: States) -> None:
         self._table = states.table("rhythm_fibrillation", _EPISODE)
 
-    def advance(self, beats: Beats, seen: Irregularity, odds: Matrix, leaning: float, enough: float) -> Fibrillation:
+    def advance(self, beats: Beats, seen: Irregularity, odds: Matrix, thresholds: Thresholds) -> Fibrillation:
         count = len(beats.ts)
         found = Fibrillation(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, bool), seen.rate)
-        _decide(self._table.rows, beats.slots, beats.ts, seen, odds, leaning, enough, found)
+        _decide(self._table.rows, beats.slots, beats.ts, seen, odds, thresholds, found)
         return found
 
 
@@ -165,15 +174,15 @@ def _describe(table: Records, slots: Ints, times: Ints, rrs: Floats, ventricular
             continue
         if ts - memory.last > LONGEST_GAP:
             memory.intervals = memory.normals = 0
-        memory.recent[memory.intervals % _RATE_INTERVALS], memory.times[memory.intervals % 8] = rr, ts
-        about[row] = memory.times[max(memory.intervals - LAG, 0) % 8]
+        memory.recent[memory.intervals % _RATE_INTERVALS], memory.times[memory.intervals % _TIMES] = rr, ts
+        about[row] = memory.times[max(memory.intervals - _BACKDATED, 0) % _TIMES]
         memory.last, memory.intervals = ts, memory.intervals + 1
         intervals[row], rates[row] = memory.intervals, _rate(memory)
         if not ectopic:
             _compare(memory, np.log(min(rr, 2500) / 800))
             normal[row] = memory.normals >= FEWEST_INTERVALS
-            for index in range(_MEASURES):
-                inputs[row, index], inputs[row, _MEASURES + index] = memory.quick[index], memory.slow[index]
+            for index in range(INPUTS):
+                inputs[row, index] = memory.averages[index]
 
 
 @inlined
@@ -196,7 +205,7 @@ def _compare(memory: Record, length: float) -> None:
     """Lengths are logarithms, newest first, so that their differences do not depend on the rate."""
     past, now = memory.lengths, np.float32(length)
     if not memory.normals:
-        past[:] = now
+        past[:], memory.averages[_MEASURES] = now, now
     known = max(min(memory.normals, _REMEMBERED) - 1, 1)
     nearest, alike, alike_pairs, previous = np.float32(1), 0, 0, past[0]
     for index in range(known):
@@ -205,7 +214,7 @@ def _compare(memory: Record, length: float) -> None:
         nearest = min(nearest, pair_apart)
         alike += apart < np.float32(0.025)
         alike_pairs += pair_apart < np.float32(0.05)
-    step, step_before, stray = now - past[0], past[0] - past[1], now - memory.quick[0]
+    step, step_before, stray = now - past[0], past[0] - past[1], now - memory.averages[_MEASURES]
     measures = (
         np.float64(now),
         _size(step, 0.02),
@@ -226,11 +235,11 @@ def _compare(memory: Record, length: float) -> None:
         _size(stray, 0.2) ** 2 * np.sign(stray),
     )
     memory.normals += 1
-    quick, slow = max(_QUICK, 1 / memory.normals), max(_SLOW, 1 / memory.normals)
-    for index in range(_MEASURES):
-        measure = measures[index] if memory.normals > 1 or index == 0 else 0.0
-        memory.quick[index] += quick * (measure - memory.quick[index])
-        memory.slow[index] += slow * (measure - memory.slow[index])
+    for speed, rate in enumerate(_RATES):
+        weight = max(rate, 1 / memory.normals)
+        for index, measure in enumerate(measures):
+            at = speed * _MEASURES + index
+            memory.averages[at] += weight * (measure - memory.averages[at])
     for index in range(_REMEMBERED - 1, 0, -1):
         past[index] = past[index - 1]
     past[0] = now
@@ -249,8 +258,7 @@ def _decide(
     times: Ints,
     seen: Irregularity,
     odds: Matrix,
-    leaning: float,
-    enough: float,
+    thresholds: Thresholds,
     out: Fibrillation,
 ) -> None:
     _, normal, intervals, about, _ = seen
@@ -264,8 +272,9 @@ def _decide(
         if intervals[row] == 1:
             episode.turn, episode.doubt = ts, 0.0
         if intervals[row] >= FEWEST_INTERVALS:
+            leaning = thresholds.to_last if episode.rhythm == Rhythm.AF.value else thresholds.to_begin
             evidence = min(max(odds[row] + leaning, -_STRONGEST), _STRONGEST) if normal[row] else _ECTOPIC_EVIDENCE
-            _weigh(episode, evidence, enough, ts, about[row])
+            _weigh(episode, evidence, thresholds.enough, ts, about[row])
         if intervals[row]:
             if episode.rhythm != Rhythm.AF.value:
                 # It fades rather than ends, so that AF broken by noise or by a few regular beats is still confirmed.

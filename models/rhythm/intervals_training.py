@@ -1,7 +1,7 @@
 """Fits the model of AF from beat intervals, and measures it on records that each fit has not seen."""
 
 from collections.abc import Callable, Sequence
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from pulseward.models.rhythm.intervals import (
     Fibrillation,
     IntervalMemory,
     IntervalModel,
+    Thresholds,
 )
 
 FOLDS = 6
@@ -28,16 +29,15 @@ STEPS = FOLDS + 1
 """How often `train` calls `advance`."""
 
 _BEAT_SYMBOLS, _VENTRICULAR_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?"), list("VE")
-_PIECE = 150
-_PIECES = {"afdb": 300, "nsrdb": 150, "mitdb": 40}
+_PIECE_SIZES = 20, 160
+_EXAMPLES_PER_PIECE = 20
+_PIECES = {"afdb": 500, "nsrdb": 120, "mitdb": 50}
 """Of each record, altered at random."""
-_SETTINGS = list(product((-1.0, -0.5, 0.0, 0.5, 1.0), (20.0, 40.0, 80.0)))
-"""Each a `leaning` and an `enough`."""
+_SETTINGS = list(starmap(Thresholds, product((-1.0, -0.5, 0.0, 0.5), (0.0, 0.5, 1.0, 1.5, 2.0), (20.0, 40.0))))
 
 
 class Recording(NamedTuple):
     source: str
-    name: str
     beats: Beats
     af: Flags
     flutter: Flags
@@ -47,6 +47,20 @@ class Recording(NamedTuple):
 class Examples(NamedTuple):
     inputs: Matrix
     af: Flags
+
+
+class Piece(NamedTuple):
+    rr: Floats
+    ventricular: Flags
+    af: Flags
+    flutter: Flags
+
+
+class Lesson(NamedTuple):
+    """What one record has to teach."""
+
+    examples: Examples
+    pieces: list[Piece]
 
 
 class Tally(NamedTuple):
@@ -64,11 +78,11 @@ def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
     """The content of `models/shipped/intervals.json`, from the unpacked `afdb`, `nsrdb` and `mitdb` in the folder."""
     recordings = [_read(header) for source in _PIECES for header in sorted((folder / source).glob("*.hea"))]
     random = np.random.default_rng(0)
-    examples = [_examples(recording, random) for recording in recordings]
+    lessons = [_lesson(recording, random) for recording in recordings]
     folds, sources = np.arange(len(recordings)) % FOLDS, np.array([recording.source for recording in recordings])
     tallies = np.zeros((len(recordings), 2, len(_SETTINGS), len(Tally._fields)))
     for fold in range(FOLDS):
-        network = _fit([examples[index] for index in np.flatnonzero(folds != fold)])
+        network = _fit([lessons[index] for index in np.flatnonzero(folds != fold)], random)
         for index in np.flatnonzero(folds == fold):
             recording = recordings[index]
             tallies[index] = _tallies(recording, network)
@@ -80,7 +94,7 @@ def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
     unseen = tallies[np.arange(len(recordings)), :, chosen[folds]]
     figures = {source: _figures(unseen[sources == source, 0]) for source in _PIECES}
     figures["mitdb_without_beat_labels"] = _figures(unseen[sources == "mitdb", 1])
-    model = IntervalModel(_fit(examples), *_SETTINGS[_best(tallies[:, 0], sources)])
+    model = IntervalModel(_fit(lessons, random), _SETTINGS[_best(tallies[:, 0], sources)])
     advance(1)
     card = {
         "purpose": "Atrial fibrillation from beat intervals; see docs/af-model.md",
@@ -102,7 +116,7 @@ def _read(header: Path) -> Recording:
     starts, names = zip((-1, ""), *(change for change in changes if change[1].startswith("(")), strict=True)
     rhythm = np.array(names)[np.searchsorted(starts, at[1:], "right") - 1]
     beats = _beats(np.diff(at) * SECOND / marks.fs, np.isin(marks.symbol, _VENTRICULAR_SYMBOLS)[is_beat][1:])
-    return Recording(source, header.stem, beats, rhythm == "(AFIB", rhythm == "(AFL")
+    return Recording(source, beats, rhythm == "(AFIB", rhythm == "(AFL")
 
 
 def _beats(rr: Floats, ventricular: Flags) -> Beats:
@@ -115,35 +129,51 @@ def _unlabelled(recording: Recording) -> Recording:
     return recording._replace(beats=recording.beats._replace(ventricular=np.zeros(len(recording.af), bool)))
 
 
-def _examples(recording: Recording, random: np.random.Generator) -> Examples:
-    """A few dozen hearts are too few, so pieces of each are made to look like those of others, and spliced."""
+def _lesson(recording: Recording, random: np.random.Generator) -> Lesson:
     pieces = [_altered(recording, random) for _ in range(_PIECES[recording.source])]
-    rr, ventricular, af, flutter = map(np.concatenate, zip(*pieces, strict=True))
-    parts = []
-    for each in recording, recording._replace(beats=_beats(rr, ventricular), af=af, flutter=flutter):
-        seen = IntervalMemory(States()).advance(each.beats)
-        usable = np.flatnonzero(seen.normal & ~np.roll(each.flutter, LAG))
-        rows = random.choice(usable, len(rr) // 4)
-        parts.append(Examples(seen.inputs[rows], each.af[rows - LAG]))
-    return joined(parts)
+    return Lesson(_examples(recording, _EXAMPLES_PER_PIECE * len(pieces), random), pieces)
 
 
-def _altered(recording: Recording, random: np.random.Generator) -> tuple[Floats, Flags, Flags, Flags]:
-    start = random.integers(len(recording.af) - _PIECE)
-    rows = np.arange(start, start + _PIECE)
+def _examples(recording: Recording, count: int, random: np.random.Generator) -> Examples:
+    seen = IntervalMemory(States()).advance(recording.beats)
+    rows = random.choice(np.flatnonzero(seen.normal & ~np.roll(recording.flutter, LAG)), count)
+    return Examples(seen.inputs[rows], recording.af[rows - LAG])
+
+
+def _spliced(pieces: Sequence[Piece], random: np.random.Generator) -> Recording:
+    """Real rhythms change too seldom to teach a network to notice it at once."""
+    rr, ventricular, af, flutter = joined([pieces[index] for index in random.permutation(len(pieces))])
+    return Recording("spliced", _beats(rr, ventricular), af, flutter)
+
+
+def _altered(recording: Recording, random: np.random.Generator) -> Piece:
+    """A few dozen hearts are too few, so pieces of each are made to look like those of others."""
+    size = random.integers(*_PIECE_SIZES)
+    start = random.integers(len(recording.af) - size)
+    rows = np.arange(start, start + size)
     rr, af = recording.beats.rr[rows].clip(200, 3000), recording.af[rows]
     level = median_filter(rr, 31, mode="mirror")
     sway = np.where(af, random.uniform(0.65, 1.2), random.uniform(0.7, 1.8 if recording.source == "nsrdb" else 1.2))
     rr = level * (rr / level) ** sway * np.exp(random.uniform(-0.3, 0.5 if af.any() else 0.3))
-    if random.random() < 0.3:
-        rr = _with_early_beats(rr, ~af, random)
-    ventricular = recording.beats.ventricular[rows] & (random.random(_PIECE) < random.choice([0, 0.8, 1]))
-    ts, kept = rr.cumsum() + random.normal(0, random.choice([0, 3, 10]), _PIECE), np.arange(_PIECE)
+    if af.all() and random.random() < 0.3:
+        rr = _with_two_pathways(rr, random)
     if random.random() < 0.2:
-        missed, false = random.random((2, _PIECE)) < random.uniform(0, 0.08, (2, 1))
-        ts = np.concatenate([ts[~missed], (ts - random.uniform(0.2, 0.8, _PIECE) * rr)[false]])
+        rr = _with_early_beats(rr, ~af, random)
+    ventricular = recording.beats.ventricular[rows] & (random.random(size) < random.choice([0, 0.8, 1]))
+    ts, kept = rr.cumsum() + random.normal(0, random.choice([0, 3, 10]), size), np.arange(size)
+    if random.random() < 0.2:
+        missed, false = random.random((2, size)) < random.uniform(0, 0.08, (2, 1))
+        ts = np.concatenate([ts[~missed], (ts - random.uniform(0.2, 0.8, size) * rr)[false]])
         ts, kept = np.sort(ts), np.concatenate([kept[~missed], kept[false]])[ts.argsort()]
-    return np.diff(ts, prepend=0), ventricular[kept], af[kept], recording.flutter[rows][kept]
+    return Piece(np.diff(ts, prepend=0), ventricular[kept], af[kept], recording.flutter[rows][kept])
+
+
+def _with_two_pathways(rr: Floats, random: np.random.Generator) -> Floats:
+    """In some hearts AF reaches the ventricles by a fast and a slow way, and its intervals gather at two lengths."""
+    level = np.quantile(rr, random.uniform(0.2, 0.8))
+    stray = np.log(rr / level)
+    gathered = np.tanh(random.uniform(1, 4) * stray / (stray.std() + 0.01))
+    return level * np.exp(random.uniform(0.1, 0.35) * gathered + random.uniform(0.15, 0.6) * stray)
 
 
 def _with_early_beats(rr: Floats, allowed: Flags, random: np.random.Generator) -> Floats:
@@ -154,15 +184,17 @@ def _with_early_beats(rr: Floats, allowed: Flags, random: np.random.Generator) -
     return rr - lost + random.uniform(0, 1) * np.roll(lost, 1)
 
 
-def _fit(examples: Sequence[Examples]) -> Network:
-    inputs, af = joined(examples)
-    return Network.fit(inputs, (24, 12, 1), lambda odds, rows: expit(odds) - af[rows, None], 6000, decay=0.05)
+def _fit(lessons: Sequence[Lesson], random: np.random.Generator) -> Network:
+    pieces = [piece for lesson in lessons for piece in lesson.pieces]
+    altered = _examples(_spliced(pieces, random), 2 * _EXAMPLES_PER_PIECE * len(pieces), random)
+    inputs, af = joined([altered, *(lesson.examples for lesson in lessons)])
+    return Network.fit(inputs, (24, 12, 1), lambda odds, rows: expit(odds) - af[rows, None], 4000, decay=1.0)
 
 
 def _tallies(recording: Recording, network: Network) -> list[Tally]:
     seen = IntervalMemory(States()).advance(recording.beats)
     odds = network(seen.inputs)[:, 0]
-    found = (Episodes(States()).advance(recording.beats, seen, odds, *setting) for setting in _SETTINGS)
+    found = (Episodes(States()).advance(recording.beats, seen, odds, setting) for setting in _SETTINGS)
     return [_tally(recording, each) for each in found]
 
 
