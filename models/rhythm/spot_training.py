@@ -1,0 +1,119 @@
+"""Fits the model of handheld recordings, and measures it on recordings that each fit has not seen."""
+
+import csv
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import lightgbm
+import numpy as np
+import wfdb
+
+from pulseward.core.columns import Floats, Ints
+from pulseward.core.rhythm import Rhythm, Segment
+from pulseward.models.network import Matrix, Network
+from pulseward.models.rhythm.spot import (
+    FEWEST_BEATS,
+    RHYTHMS,
+    SpotModel,
+    Trees,
+    describe,
+    find_beats,
+    softmax,
+    tamed,
+)
+
+FOLDS = 5
+STEPS = FOLDS + 2
+"""How often `train` calls `advance`."""
+
+_WEIGHTS = np.array([1.0, 1.0, 1.6, 1.3])
+"""Of each of `RHYTHMS`: F1 counts the rare ones as much as the common one."""
+_BOOSTING = {
+    **{"objective": "multiclass", "num_class": len(RHYTHMS), "learning_rate": 0.06, "num_leaves": 12, "max_bin": 63},
+    **{"feature_fraction": 0.2, "bagging_fraction": 0.8, "bagging_freq": 1, "lambda_l2": 5, "min_data_in_leaf": 15},
+    **{"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1},
+}
+_ROUNDS, _NETWORKS = 200, 3
+
+
+def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
+    """The content of `models/shipped/spot.json`, from the unpacked `spots` in the folder."""
+    features, truth = _examples(folder / "spots")
+    advance(1)
+    # With too few beats there are no features, and the verdict is fixed.
+    described = ~np.isnan(features[:, 0])
+    folds, called = np.arange(len(truth)) % FOLDS, np.full(len(truth), Rhythm.UNREADABLE.value)
+    for fold in range(FOLDS):
+        seen, unseen = described & (folds != fold), described & (folds == fold)
+        called[unseen] = _fit(features[seen], truth[seen])(features[unseen]).argmax(axis=1)
+        advance(1)
+    model = _fit(features[described], truth[described])
+    advance(1)
+    card = {
+        "purpose": "The rhythm of a handheld recording; see docs/af-model.md",
+        "data": "PhysioNet/CinC Challenge 2017, training set (Clifford et al., ODC-By 1.0)",
+        "records": len(truth),
+        "validation": f"{FOLDS} folds by record; the first had no say in the choice of features and settings",
+        "figures": {
+            "all_folds": _figures(truth, called),
+            "first_fold": _figures(truth[folds == 0], called[folds == 0]),
+        },
+    }
+    return {"card": card, **model.parameters()}
+
+
+def _examples(folder: Path) -> tuple[Floats, Ints]:
+    with (folder / "labels.csv").open(newline="") as file:
+        labels = [row for row in csv.DictReader(file) if (folder / f"{row['record']}.hea").exists()]
+    rows = {}
+    for index, label in enumerate(labels):
+        segment = _read(folder / label["record"])
+        if len((beats := find_beats(segment)).ts) >= FEWEST_BEATS:
+            rows[index] = describe(segment, beats)
+    features = np.full((len(labels), len(rows[min(rows)])), np.nan)
+    features[list(rows)] = list(rows.values())
+    return features, np.array([Rhythm[label["rhythm"].upper()] for label in labels])
+
+
+def _read(path: Path) -> Segment:
+    record = wfdb.rdrecord(str(path), channels=[0])
+    return Segment(path.name, 0, record.fs, record.p_signal[:, 0].astype(np.float32), spot=True)
+
+
+def _fit(features: Floats, truth: Ints) -> SpotModel:
+    centre, spread = features.mean(axis=0).round(5), features.std(axis=0).clip(1e-4).round(5)
+    inputs, wanted = tamed(features, centre, spread), np.eye(len(RHYTHMS))[truth]
+
+    def gradient(scores: Matrix, rows: Ints) -> Matrix:
+        return (softmax(scores) - wanted[rows]) * _WEIGHTS[truth[rows], None]
+
+    networks = [Network.fit(inputs, (32, 16, len(RHYTHMS)), gradient, 400, 5.0, seed) for seed in range(_NETWORKS)]
+    return SpotModel(_boosted(features, truth), networks, centre, spread)
+
+
+def _boosted(features: Floats, truth: Ints) -> Trees:
+    booster = lightgbm.train(_BOOSTING, lightgbm.Dataset(features, truth, weight=_WEIGHTS[truth]), _ROUNDS)
+    trees = [list(_nodes(tree["tree_structure"])) for tree in booster.dump_model()["tree_info"]]
+    roots = np.cumsum([0, *map(len, trees[:-1])])
+    return Trees(roots, *map(np.array, zip(*(node for tree in trees for node in tree), strict=True)))
+
+
+def _nodes(node: dict[str, Any]) -> Iterator[tuple[int, float, int]]:
+    if "leaf_value" in node:
+        yield -1, round(node["leaf_value"], 4), 0
+    else:
+        below = list(_nodes(node["left_child"]))
+        yield node["split_feature"], round(node["threshold"], 5), 1 + len(below)
+        yield from below
+        yield from _nodes(node["right_child"])
+
+
+def _figures(truth: Ints, called: Ints) -> dict[str, float]:
+    """The challenge's score is the mean F1 of the three readable rhythms."""
+    f1 = {
+        rhythm.word: 2 * np.sum((truth == rhythm) & (called == rhythm)) / np.sum([truth == rhythm, called == rhythm])
+        for rhythm in RHYTHMS
+    }
+    f1["f1"] = (f1["sinus"] + f1["af"] + f1["other"]) / 3
+    return {name: round(float(value), 4) for name, value in f1.items()}
