@@ -19,6 +19,7 @@ from pulseward.core.compiling import compiled
 from pulseward.core.rhythm import Beats, Rhythm, Segment
 from pulseward.core.states import States
 from pulseward.models.network import Matrix, Network
+from pulseward.models.rhythm import intervals
 from pulseward.models.rhythm.waveform import WaveformAnalysis
 
 RHYTHMS = Rhythm.UNREADABLE, Rhythm.SINUS, Rhythm.AF, Rhythm.OTHER
@@ -122,6 +123,8 @@ def describe(segment: Segment, beats: Beats) -> Floats:
     wave = _filtered(segment)
     at = np.rint((beats.ts - segment.ts) * _HZ / SECOND).astype(np.int64)
     at, wave = _aligned(at, wave)
+    usual = _quantiles(_shapes(wave, at), 0.5)
+    found, at = at, _credible(at, _shapes(wave, at)[:, _QRS], usual[_QRS])
     shapes = _shapes(wave, at)
     usual = _quantiles(shapes, 0.5)
     rr = np.maximum(np.diff(at), 20) / _HZ
@@ -134,6 +137,8 @@ def describe(segment: Segment, beats: Beats) -> Floats:
     parts = [
         [len(wave) / _HZ, beats.ventricular.mean(), beats.ventricular.sum(), np.isnan(beats.rr).mean(), sound.mean()],
         [np.log(max(at[0], len(wave) - at[-1], 1) / _HZ)],
+        [len(at) / len(found), np.log(np.diff(found).clip(20)).std()],
+        _fibrillation(rr),
         _timing(rr),
         _timing(rr[sound] if sound.sum() >= FEWEST_BEATS - 1 else rr),
         _usual_beat(usual),
@@ -166,6 +171,28 @@ def _aligned(at: Ints, wave: Floats) -> tuple[Ints, Floats]:
     at = at + (shifted @ (usual - usual.mean())).argmax(axis=1) - 8
     peak = np.abs(usual).argmax()
     return at + _QRS.start + peak - _BEFORE, wave / np.copysign(np.ptp(usual) + 1e-30, usual[peak])
+
+
+def _credible(at: Ints, shapes: Floats, usual: Floats) -> Ints:
+    """Without the odd beats for which the rhythm has no room: in hindsight, they were noise."""
+    typical = (_likeness(shapes, usual) > 0.8) & (np.abs(np.log(np.ptp(shapes, axis=1) + _TINY)) < 0.7)
+    if typical.sum() < FEWEST_BEATS:
+        return at
+    rr, anchors = _quantiles(np.diff(at[typical]), 0.4), np.append(at[typical], at[-1] + MINUTE)
+    following, kept = anchors[typical.cumsum()], [at[0] - MINUTE]
+    for beat, is_typical, anchor in zip(at.tolist(), typical.tolist(), following.tolist(), strict=True):
+        if is_typical or (anchor - kept[-1] > 1.4 * rr and min(beat - kept[-1], anchor - beat) > 0.4 * rr):
+            kept.append(beat)
+    return np.array(kept[1:])
+
+
+def _fibrillation(rr: Floats) -> Floats:
+    """What the model of long recordings makes of these intervals, heard twice over since they are so few."""
+    lengths = np.tile(rr * SECOND, 2)
+    ts = DAY + lengths.cumsum().astype(np.int64)
+    beats = Beats(np.zeros(len(ts), np.int64), ts, lengths, np.zeros(len(ts), bool), ts)
+    inputs = intervals.IntervalMemory(States()).advance(beats).inputs[len(rr) :]
+    return _quantiles(intervals.shipped_model().network(inputs)[:, 0], 0, 0.5, 1)
 
 
 def _shapes(wave: Floats, at: Ints) -> Floats:

@@ -88,7 +88,7 @@ def _fit(features: Floats, truth: Ints) -> SpotModel:
     def gradient(scores: Matrix, rows: Ints) -> Matrix:
         return (softmax(scores) - wanted[rows]) * _WEIGHTS[truth[rows], None]
 
-    networks = [Network.fit(inputs, (32, 16, len(RHYTHMS)), gradient, 400, 5.0, seed) for seed in range(_NETWORKS)]
+    networks = [Network.fit(inputs, (32, 16, len(RHYTHMS)), gradient, 500, 1.0, seed) for seed in range(_NETWORKS)]
     return SpotModel(_boosted(features, truth), networks, centre, spread)
 
 
