@@ -12,6 +12,7 @@ from pulseward.cli import (
     backups,
     datasets,
     devices,
+    ecg,
     models,
     offline,
     publishing,
@@ -32,9 +33,9 @@ app = typer.Typer(
 )
 for command in (
     *(service.demo, service.serve, publishing.simulate, publishing.replay),
-    *(offline.backtest, offline.check, training.train, training.evaluate, training.predict),
+    *(offline.backtest, offline.check, ecg.ecg, training.train, training.evaluate, training.predict),
     *(backups.backup, backups.restore),
-    *(reproduce.reproduce, stream_training.train_forecast, stream_training.train_imputer),
+    *(reproduce.reproduce, stream_training.train_forecast, stream_training.train_imputer, stream_training.train_rhythm),
 ):
     app.command()(command)
 app.add_typer(models.app, name="models")

@@ -5,10 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+from pulseward.cli.ecg import Lead
 from pulseward.cli.progress import progress_bar
-from pulseward.cli.recording import Columns, Dates, Patient, RecordingFile, Timezone, load_recording
+from pulseward.cli.recording import Columns, Dates, Patient, Timezone, load_recording
+from pulseward.core.errors import UserError
 
 if TYPE_CHECKING:
     from pulseward.core.broker_address import BrokerAddress
@@ -35,19 +37,22 @@ def simulate(
         list[str] | None,
         Option(metavar="PATIENT:KIND:AFTER:DURATION", help="Script one, as in sim-001:bradycardia:30s:2m. Repeatable."),
     ] = None,
+    patches: Annotated[int, Option(min=0, metavar="N", help="The first N patients wear an ECG patch.")] = 0,
+    straps: Annotated[int, Option(min=0, metavar="N", help="The next N wear a chest strap, which sends rr.")] = 0,
     truth: Annotated[Path | None, Option(metavar="FILE", help="Write what really happened to this CSV file.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write a readings file, and publish nothing.")] = None,
     mqtt_url: MqttUrl = None,
 ) -> None:
     """Publish synthetic patients over MQTT, or write them to a readings file."""
-    from pulseward.simulator.notation import read_duration, read_episode, read_speed
+    from pulseward.simulator.notation import hand_out, read_duration, read_episode, read_speed
     from pulseward.simulator.publishing.simulation import FILE_START, Simulation
     from pulseward.simulator.spells import FAULTS
     from pulseward.simulator.ward import Ward
 
     script = [read_episode(text, FILE_START) for text in episode or ()]
+    sensors, failing = hand_out(patients, patches, straps, script), FAULTS if faults else frozenset()
     ward = Ward(
-        patients, FILE_START, seed, read_duration(interval), episode_rate, script, faults=FAULTS if faults else set()
+        patients, FILE_START, seed, read_duration(interval), episode_rate, script, faults=failing, sensors=sensors
     )
     length, factor = None if duration is None else read_duration(duration), read_speed(speed)
     simulation = Simulation(ward, length, truth, partial(progress_bar, "Simulated seconds"))
@@ -60,21 +65,31 @@ def simulate(
 
 
 def replay(
-    file: RecordingFile,
+    file: Annotated[Path, Argument(metavar="FILE", help="A readings file, a WFDB header (.hea) or an EDF file.")],
     speed: Speed = "max",
     patient: Patient = None,
     columns: Columns = None,
     timezone: Timezone = None,
     dates: Dates = None,
+    lead: Lead = None,
+    spot: Annotated[bool, Option("--spot", help="Send an ECG record whole, as a handheld device does.")] = False,
     mqtt_url: MqttUrl = None,
 ) -> None:
-    """Publish a readings file over MQTT, shifted to end now, or to start now with --speed 1."""
+    """Publish a readings file or an ECG record over MQTT, shifted to end now, or to start now with --speed 1."""
+    from pulseward.files.ecg_file import is_ecg_file, read_ecg
     from pulseward.simulator.notation import read_speed
     from pulseward.simulator.publishing.replay import replay as publish
+    from pulseward.simulator.publishing.replay import replay_ecg
 
     broker, factor = _broker(mqtt_url), read_speed(speed)
-    recording = load_recording(file, columns, timezone, dates, patient)
-    publish(recording, broker, factor, partial(progress_bar, "Readings"))
+    if is_ecg_file(file):
+        record = [each._replace(spot=spot) for each in read_ecg(file, patient, lead, timezone)]
+        replay_ecg(record, broker, factor, partial(progress_bar, "Segments"))
+    elif lead or spot:
+        raise UserError(f"--lead and --spot are for a .hea or .edf file; leave them out for {file}")
+    else:
+        recording = load_recording(file, columns, timezone, dates, patient)
+        publish(recording, broker, factor, partial(progress_bar, "Readings"))
 
 
 def _broker(url: str | None) -> "BrokerAddress":

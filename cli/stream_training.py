@@ -1,9 +1,9 @@
-"""Commands that fit the models of the vital signs on a readings file."""
+"""Commands that fit the models of the vital signs and of the rhythm."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from pulseward.cli.progress import progress_bar
 from pulseward.cli.recording import Columns, Dates, Patient, RecordingFile, Timezone, load_recording
@@ -11,6 +11,8 @@ from pulseward.core.errors import UserError
 
 if TYPE_CHECKING:
     from pulseward.core.readings import Readings
+
+_ECG_SETS = ("mitdb", "afdb", "nsrdb", "vfdb", "icu_alarms", "spots")
 
 Out = Annotated[Path, Option(metavar="FILE", help="Where to write the model.")]
 HoldOut = Annotated[int, Option(min=0, metavar="N", help="Leave out the last N patients by id, to test on later.")]
@@ -58,6 +60,28 @@ def train_imputer(
     with progress_bar("Vitals", len(CONTINUOUS)) as advance:
         out.write_bytes(train_imputer(recording, advance))
     print(f"Wrote {out}.")
+
+
+def train_rhythm(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Holds the six public ECG sets, a folder each.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write the models.")] = Path("rhythm-models"),
+) -> None:
+    """Rebuild the three rhythm models that ship, from the public ECG data."""
+    import msgspec
+
+    from pulseward.models.rhythm import intervals_training, spot_training, waveform_training
+
+    if missing := [name for name in _ECG_SETS if not any((folder / name).glob("*.hea"))]:
+        raise UserError(f"{folder} has no records in {', '.join(missing)}; docs/data.md says where to get them")
+    out.mkdir(parents=True, exist_ok=True)
+    for name, training in {
+        "waveform": waveform_training,
+        "intervals": intervals_training,
+        "spot": spot_training,
+    }.items():
+        with progress_bar(name.capitalize(), training.STEPS) as advance:
+            (out / f"{name}.json").write_bytes(msgspec.json.encode(training.train(folder, advance)) + b"\n")
+        print(f"Wrote {out / name}.json.")
 
 
 def _input(file: Path, out: Path) -> Path:

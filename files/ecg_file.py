@@ -108,12 +108,13 @@ def _read_wfdb(path: Path, name: str | None) -> _Lead:
             place = _choose([(each or "").strip() for each in layout.sig_name or []], layout.units, name)
             if header.sig_len == 0:
                 raise UserError("has no samples; give a record that holds the waveform")
-            record = wfdb.rdrecord(record_name, channels=[place], smooth_frames=False, return_res=32)
+            record = wfdb.read_record(record_name, layout="expanded", channels=[place], resolution=32)
         except FileNotFoundError as error:
             missing = Path(error.filename or str(error)).name
             raise UserError(f"needs the file {quoted(missing)}, which is missing; put it beside the header") from None
     start = header.base_datetime if header.base_date else None
-    return _Lead(float(record.fs * record.samps_per_frame[0]), record.units[0], start, [(0, record.e_p_signal[0])])
+    hz = float(header.fs * record.signals.samples_per_frame[0])
+    return _Lead(hz, record.metadata.signals[0].units, start, [(0, record.signals.values[0])])
 
 
 @contextmanager

@@ -1,19 +1,24 @@
 """Readings on their way to the broker: as columns, and as the messages that carry them."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from pulseward.core.clinical import Fields
 from pulseward.core.columns import Flags, Ints
 from pulseward.core.readings import Readings
+from pulseward.core.rhythm import Segment
 from pulseward.core.vitals import VITALS
 
 LONGEST_ARRAY = 500
 """Readings in one message: about 120 kB if each holds every vital."""
+COUNTS_PER_MV = 1000
+_LOST = -32768
 _SPELLED_AT_ONCE = 2000
 
 
@@ -25,6 +30,18 @@ class Message(NamedTuple):
 
 def clinical_message(send_at: int, patient: str, record: Fields) -> Message:
     return Message(send_at, f"patients/{patient}/clinical", msgspec.json.encode(record))
+
+
+def segment_message(send_at: int, segment: Segment) -> Message:
+    """In the binary form, to the microvolt unless the samples would not fit."""
+    peak = float(np.fmax.reduce(np.abs(segment.samples), initial=1))
+    gain = min(COUNTS_PER_MV, 32_000 / peak)
+    header = struct.pack("<4sqffH", b"ECG1", segment.ts, segment.hz, gain, segment.spot)
+    return Message(send_at, f"patients/{segment.patient}/ecg", header + as_counts(segment.samples, gain))
+
+
+def as_counts(samples: NDArray[np.float32], gain: float) -> bytes:
+    return np.where(np.isnan(samples), _LOST, np.rint(samples * gain)).astype("<i2").tobytes()
 
 
 class Delivery(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 
 from pulseward.core.clock import DAY, HOUR, MINUTE, SECOND
 from pulseward.simulator.delivery import Delivery, Message
+from pulseward.simulator.heart.rhythms import Sensor
 from pulseward.simulator.patient import patient_id
 from pulseward.simulator.publishing.pace import Pace, wait_until
 from pulseward.simulator.spells import Kind, Spell
@@ -20,6 +21,21 @@ EPISODE_EVERY = 90 * SECOND
 OUTCOME_EVERY = 20 * SECOND
 # Tachyarrhythmia is first because it passes its limit within a second.
 _EPISODES = (Kind.TACHYARRHYTHMIA, Kind.DESATURATION, Kind.BRADYCARDIA)
+_SENSORS = {4: Sensor.PATCH, 5: Sensor.PATCH, 6: Sensor.PATCH, 7: Sensor.STRAP}
+_ROUND = 15 * MINUTE
+# The patient's number; and when in each round it starts and how long it lasts, in seconds.
+_RHYTHMS = (
+    (4, Kind.VT, 45, 25),
+    (4, Kind.VF, 200, 30),
+    (4, Kind.ASYSTOLE, 560, 12),
+    (5, Kind.AF, 0, 480),
+    (6, Kind.ECTOPY, 15, 90),
+    (6, Kind.PAUSE, 130, 5),
+    (6, Kind.RUNS, 170, 60),
+    (6, Kind.NOISE, 300, 30),
+    (6, Kind.LEAD_OFF, 660, 150),
+    (7, Kind.AF, 120, 400),
+)
 
 
 class Outcome(NamedTuple):
@@ -49,12 +65,20 @@ class DemoWard:
 
     def live_messages(self) -> Iterator[Message]:
         """The endless live stream, without waiting."""
+        sensors = {patient_id(number): sensor for number, sensor in _SENSORS.items() if number <= self.size}
         # A script is finite, so each day has its own. The patients carry on, being functions of the clock.
         for begin in count(self.start, DAY):
             script = [self._episode(start) for start in range(begin, begin + DAY, EPISODE_EVERY)]
-            ward = replace(self._quiet(begin, SECOND), script=script, faults={Kind.SIGNAL_LOSS, Kind.SPIKE})
-            for delivery in ward.deliveries(begin + DAY, rows=5000):
-                yield from delivery.messages()
+            script += [
+                Spell(patient_id(number), kind, start + after * SECOND, lasts * SECOND)
+                for start in range(begin, begin + DAY, _ROUND)
+                for number, kind, after, lasts in _RHYTHMS
+                if number <= self.size
+            ]
+            ward = replace(
+                self._quiet(begin, SECOND), script=script, faults={Kind.SIGNAL_LOSS, Kind.SPIKE}, sensors=sensors
+            )
+            yield from ward.sent(begin + DAY, rows=5000)
 
     def outcomes(self, stop: Event) -> Iterator[Outcome]:
         """Each patient's diagnosis when it becomes known, until there are no more or `stop` is set."""

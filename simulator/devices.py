@@ -25,7 +25,7 @@ _READ_EVERY = {
 }
 _CUFF = np.array([COLUMN["sbp"], COLUMN["dbp"]])
 _PROBE = np.array([COLUMN["spo2"], COLUMN["resp"]])
-_RESEND_AFTER = 1500
+RESEND_AFTER = 1500
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Devices:
         who, tick = np.concatenate([once, twice], axis=1)
         ids = [patient.id for patient in self.patients]
         readings = Readings(ids, who, times[who, tick] + self.skews[who], values[who, tick], gaps[who, tick])
-        return Delivery(readings, np.concatenate([arrival[once], arrival[twice] + _RESEND_AFTER]))
+        return Delivery(readings, np.concatenate([arrival[once], arrival[twice] + RESEND_AFTER]))
 
     def _measure(self, ticks: Ints, traces: Traces) -> Floats:
         keys = np.array([patient.key for patient in self.patients])

@@ -6,6 +6,7 @@ import numpy as np
 
 from pulseward.core.clock import DAY, HOUR, MINUTE, SECOND
 from pulseward.simulator.episodes import COURSES
+from pulseward.simulator.heart.rhythms import Sensor, shown_by
 from pulseward.simulator.patient import Patient
 from pulseward.simulator.spells import Kind, Spell
 
@@ -22,7 +23,9 @@ _FAULTS = {
 }
 
 
-def diary(patient: Patient, day: int, episode_rate: float, allowed: Set[Kind], script: Sequence[Spell]) -> list[Spell]:
+def diary(
+    patient: Patient, day: int, episode_rate: float, allowed: Set[Kind], script: Sequence[Spell], sensor: Sensor | None
+) -> list[Spell]:
     """The spells that chance adds to the patient's script."""
     midnight = day * DAY
 
@@ -37,11 +40,9 @@ def diary(patient: Patient, day: int, episode_rate: float, allowed: Set[Kind], s
             start = midnight + within.start + int(place * (len(within) - duration))
             yield Spell(patient.id, kind, start, duration, strength)
 
-    wanted = [
-        episode
-        for kind, course in COURSES.items()
-        for episode in scattered(kind, episode_rate / len(COURSES), *course.lasts)
-    ]
+    lengths = {kind: course.lasts for kind, course in COURSES.items()}
+    lengths |= {kind: arrhythmia.lasts for kind, arrhythmia in shown_by(sensor).items()}
+    wanted = [each for kind, lasts in lengths.items() for each in scattered(kind, episode_rate / len(lengths), *lasts)]
     if Kind.CHARGING in allowed:
         before, after = chance(Kind.CHARGING).integers([30 * MINUTE, 0], [HOUR, 15 * MINUTE]).tolist()
         wanted.append(Spell(patient.id, Kind.CHARGING, midnight + patient.charges_at - before, before + after))

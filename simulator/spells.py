@@ -22,6 +22,17 @@ class Kind(StrEnum):
     BUFFERING = auto()
     CLOCK_SKEW = auto()
 
+    # A kind's place in this list seeds its chance, so new ones go last.
+    AF = auto()
+    ECTOPY = auto()
+    RUNS = auto()
+    VT = auto()
+    VF = auto()
+    ASYSTOLE = auto()
+    PAUSE = auto()
+    NOISE = auto()
+    LEAD_OFF = auto()
+
 
 ROUTINE = frozenset({Kind.EXERCISE, Kind.CHARGING})
 FAULTS = frozenset({Kind.DROPOUT, Kind.SIGNAL_LOSS, Kind.SPIKE, Kind.DUPLICATES, Kind.BUFFERING, Kind.CLOCK_SKEW})

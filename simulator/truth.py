@@ -8,6 +8,7 @@ import numpy as np
 
 from pulseward.core.clock import DAY
 from pulseward.simulator.episodes import COURSES
+from pulseward.simulator.heart.rhythms import ARRHYTHMIAS
 from pulseward.simulator.patient import Patient
 from pulseward.simulator.physiology import true_vitals
 from pulseward.simulator.spells import Kind, Spell
@@ -27,7 +28,7 @@ class Fact(NamedTuple):
     alert: str | None = None
     """The kind of alert that an episode calls for."""
     crossed: int | None = None
-    """When the true value first passed that alert's high limit; None if the run ended before."""
+    """When the true value first passed that alert's limit, or a rhythm called for it; None if the run ended before."""
     cad: bool | None = None
 
 
@@ -57,6 +58,9 @@ def _facts(ward: Ward, until: int) -> Iterator[Fact]:
         fact = Fact(patient.id, spell.kind, spell.start, spell.end, ward.skew(patient))
         if spell.kind in COURSES:
             fact = fact._replace(alert=COURSES[spell.kind].limit.alert, crossed=_crossing(patient, spell, until))
+        elif (rhythm := ARRHYTHMIAS.get(spell.kind)) and rhythm.alert and spell.duration >= rhythm.counts_after:
+            crossed = spell.start + rhythm.counts_after
+            fact = fact._replace(alert=rhythm.alert, crossed=crossed if crossed < until else None)
         yield fact
 
 

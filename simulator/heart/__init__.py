@@ -1,0 +1,1 @@
+"""Synthetic heartbeats, and the patches and chest straps that sense them."""
