@@ -117,7 +117,7 @@ class Batch:
             Readings(entry.patients, who, ts, values, gaps, devices, clockless=clockless),
             entry.updates,
             entry.commands,
-            [Segment(*each[:3], np.frombuffer(each[3], "<f4"), each[4]) for each in entry.segments],
+            [Segment(*each[:3], np.frombuffer(each[3], "<f4").copy(), each[4]) for each in entry.segments],
         )
 
 

@@ -14,6 +14,7 @@ from pulseward.core import clock
 from pulseward.core.columns import Floats
 from pulseward.core.profiles import Profile
 from pulseward.core.readings import Readings
+from pulseward.core.rhythm import Segment
 from pulseward.core.states import Damaged
 from pulseward.core.vitals import VITALS
 from pulseward.engine.batch import Batch
@@ -28,6 +29,7 @@ from pulseward.service.ward_rows import WardRows
 from pulseward.store.database import Database
 from pulseward.store.log import Log
 from pulseward.store.records import admissions, alerts, erasure, key_values, patients
+from pulseward.store.rhythm import waveforms
 from pulseward.store.series.interface import Points, Removal, pack, unpack
 from pulseward.store.series.line_protocol import lines
 
@@ -107,7 +109,10 @@ def _run_every_loop() -> None:
     engine.step(Batch.at(clock.now(), 1, Readings.none(), commands=[at_home]))
     for ago, values in ((2000, 1.0), (1000, 2.0), (0, np.nan), (3000, 1.0)):
         readings = Readings.of(["nobody"], [clock.now() - ago], np.full((1, len(VITALS)), values))
-        result = engine.step(Batch.unpack(Batch.at(clock.now(), 1, readings).pack()))
+        ecg = Segment("nobody", clock.now() - 20 * ago, 250.0, (np.arange(2500) % 200 < 5).astype(np.float32))
+        batch = Batch.at(clock.now(), 1, readings, segments=[ecg, ecg._replace(spot=True)])
+        result = engine.step(Batch.unpack(batch.pack()))
+        waveforms.rows_of(result.observed.heard, 0)
         ward_rows.advance(result.observed)
         list(lines([each for each in unpack(pack(maker.points(result))) if isinstance(each, Points)], 1))
 

@@ -28,7 +28,9 @@ class Timeline:
     def step(self, messages=(), commands=()):
         decoded = self.decoder.decode(messages, self.ts())
         assert not decoded.refusals
-        self.result = self.engine.step(Batch.at(self.ts(), self.ts(), decoded.readings, decoded.updates, commands))
+        self.result = self.engine.step(
+            Batch.at(self.ts(), self.ts(), decoded.readings, decoded.updates, commands, decoded.segments)
+        )
         self.history.save(self.result.events, self.result.mutes)
         self.events += [(self.now, change, alert) for change, alert, *_ in self.result.events]
         self.pages += [(self.now, event.change, event.alert.kind) for event in self.result.events if event.notify]

@@ -107,4 +107,4 @@ def _begin(seen: list[Seen], patient: Record, evidence: Rhythms, row: int, index
 
 @compiled
 def _value(patient: Record, index: int) -> float:
-    return patient.longest / SECOND * (index == _PAUSE)
+    return float(patient.longest) / SECOND * (index == _PAUSE)

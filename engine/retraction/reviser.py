@@ -20,7 +20,7 @@ from pulseward.engine.retraction.hindsight import Rescored, reexamine, rescore
 from pulseward.models.forecast.forecaster import Forecaster
 from pulseward.models.latest import Latest
 
-_EXAMINED = frozenset(condition.name for rule in (*RULES, Arrhythmia) for condition in rule.conditions)
+_EXAMINED = {each.name for rule in RULES for each in rule.conditions} | {each.name for each in Arrhythmia.conditions}
 
 
 class Revision(NamedTuple):

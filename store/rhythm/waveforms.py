@@ -81,7 +81,8 @@ def trace(connection: Connection, patient: str, start: int, end: int, *, spot: b
 def newest(connection: Connection, patient: str) -> int | None:
     """The end of the last continuous ECG."""
     query = select(waveforms.c.end_ts).where(*_of(patient, False)).order_by(waveforms.c.ts.desc())
-    return connection.scalar(query.limit(1))
+    end: int | None = connection.scalar(query.limit(1))
+    return end
 
 
 def recordings(connection: Connection, patient: str, start: int, end: int) -> list[Recording]:
@@ -152,11 +153,10 @@ def _unpack(packed: bytes) -> NDArray[np.float32]:
 
 def _at_rate(row: Row[Any], hz: float) -> Floats:
     samples = _unpack(row.samples).astype(float).round(3)
-    if row.hz == hz:
-        return samples
-    return np.interp(
-        np.arange(round(len(samples) * hz / row.hz)) * row.hz / hz, np.arange(len(samples)), samples
-    ).round(3)
+    if row.hz != hz:
+        places = np.arange(round(len(samples) * hz / row.hz)) * row.hz / hz
+        samples = np.interp(places, np.arange(len(samples)), samples).round(3)
+    return samples
 
 
 @compiled
