@@ -1,11 +1,10 @@
 """Reads a whole handheld recording: sinus rhythm, AF, another rhythm, or too noisy to tell.
 
 It asks what a cardiologist would. Are the intervals regular? Is there a P wave? Is the usual beat narrow? Are there
-early or odd beats, and are they beats at all or noise? Boosted trees and a few small networks weigh the answers.
+early or odd beats, and are they beats at all or noise? Boosted trees weigh the answers.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple, Self
@@ -16,9 +15,8 @@ import numpy as np
 from pulseward.core.clock import DAY, MINUTE, SECOND
 from pulseward.core.columns import Flags, Floats, Ints, rows_of
 from pulseward.core.compiling import compiled
-from pulseward.core.rhythm import Beats, Rhythm, Segment
+from pulseward.core.rhythm import Beats, Rhythm, Seconds, Segment
 from pulseward.core.states import States
-from pulseward.models.network import Matrix, Network
 from pulseward.models.rhythm import intervals
 from pulseward.models.rhythm.waveform import WaveformAnalysis
 
@@ -32,6 +30,8 @@ _BEFORE, _AFTER = 70, 100
 _P, _QRS, _T = slice(_BEFORE - 56, _BEFORE - 14), slice(_BEFORE - 16, _BEFORE + 20), slice(_BEFORE + 24, _BEFORE + 84)
 _BANDS = np.array([0.5, 2, 4, 6, 9, 14, 22, 32, 45])
 _TINY = 1e-6
+_EDGE = 100
+"""A beat within this many milliseconds of either end is cut in half."""
 
 
 class Verdict(NamedTuple):
@@ -46,8 +46,8 @@ class Verdict(NamedTuple):
     ventricular: Flags
 
 
-class Trees(NamedTuple):
-    """Node by node. Tree n adds to the score of rhythm n modulo 4."""
+class SpotModel(NamedTuple):
+    """Boosted trees, node by node. They take turns to add to the score of each of `RHYTHMS`."""
 
     roots: Ints
     feature: Ints
@@ -57,34 +57,19 @@ class Trees(NamedTuple):
     above: Ints
     """How many nodes further on the other branch is."""
 
-
-@dataclass(frozen=True, eq=False)
-class SpotModel:
-    trees: Trees
-    networks: Sequence[Network]
-    centre: Floats
-    spread: Floats
-
-    def __call__(self, features: Floats) -> Floats:
-        """The probability of each of `RHYTHMS`."""
-        inputs = tamed(features, self.centre, self.spread)
-        by_networks = np.mean([softmax(network(inputs)) for network in self.networks], axis=0)
-        return (softmax(_scores(self.trees, features, len(RHYTHMS))) + by_networks) / 2
+    def chances(self, features: Floats) -> Floats:
+        """Of each of `RHYTHMS`, for each row."""
+        scores = np.zeros((len(features), len(RHYTHMS)))
+        _score(self, features, scores)
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
 
     def parameters(self) -> dict[str, Any]:
-        return {
-            "trees": [column.tolist() for column in self.trees],
-            "networks": [network.parameters() for network in self.networks],
-            "centre": self.centre.tolist(),
-            "spread": self.spread.tolist(),
-        }
+        return {name: column.tolist() for name, column in self._asdict().items()}
 
     @classmethod
     def from_parameters(cls, saved: dict[str, Any]) -> Self:
-        networks = [Network.from_parameters(each) for each in saved["networks"]]
-        return cls(
-            Trees(*map(np.array, saved["trees"])), networks, np.array(saved["centre"]), np.array(saved["spread"])
-        )
+        return cls(*(np.array(saved[name]) for name in cls._fields))
 
 
 @cache
@@ -99,23 +84,28 @@ def classify(segments: Sequence[Segment], model: SpotModel | None = None) -> lis
 
 
 def _verdict(segment: Segment, model: SpotModel) -> Verdict:
-    beats = find_beats(segment)
+    beats, seconds = listen(segment)
     if len(beats.ts) < FEWEST_BEATS:
         return Verdict(Rhythm.UNREADABLE, 1.0, np.nan, beats.ts, beats.ventricular)
-    chances = model(describe(segment, beats)[None])[0]
+    chances = model.chances(describe(segment, beats)[None])[0]
     rhythm, rr = RHYTHMS[chances.argmax()], np.sort(np.diff(beats.ts))
     rate = np.nan if rhythm == Rhythm.UNREADABLE else MINUTE / rr[len(rr) // 5 : len(rr) - len(rr) // 5].mean()
     return Verdict(rhythm, float(chances.max()), float(rate), beats.ts, beats.ventricular)
 
 
-def find_beats(segment: Segment) -> Beats:
-    """The recording is played backward and forth, so that the detector knows the beat before the first one counts."""
-    samples = segment.samples
-    lead_in = round(len(samples) * SECOND / segment.hz)
-    played = Segment("", DAY - lead_in, segment.hz, np.concatenate([samples, samples, samples[: int(segment.hz) * 2]]))
-    beats, _ = WaveformAnalysis(States()).advance(np.zeros(1, np.int64), [played], np.zeros(1, bool))
-    beats = rows_of(beats, np.flatnonzero((beats.ts > DAY + 100) & (beats.ts < DAY + lead_in - 100)))
-    return beats._replace(ts=beats.ts - DAY + segment.ts)
+def listen(segment: Segment) -> tuple[Beats, Seconds]:
+    """The recording is played twice, so that the detector knows this heart before the first beat counts."""
+    samples, kept = segment.samples, segment.samples[np.isfinite(segment.samples)]
+    duration = round(len(samples) * SECOND / segment.hz)
+    # Each part goes on from the level of the last, since a step would pass for a beat.
+    with np.errstate(over="ignore", invalid="ignore"):
+        rise = kept[-1] - kept[0] if len(kept) else 0
+        played = np.concatenate([samples - rise, samples, samples[: int(segment.hz)] + rise])
+    twice = Segment("", DAY - duration, segment.hz, played)
+    beats, seconds = WaveformAnalysis(States()).advance(np.zeros(1, np.int64), [twice], np.zeros(1, bool))
+    beats = rows_of(beats, np.flatnonzero((beats.ts > DAY + _EDGE) & (beats.ts < DAY + duration - _EDGE)))
+    seconds = rows_of(seconds, np.flatnonzero((seconds.ts > DAY) & (seconds.ts <= DAY + duration)))
+    return beats._replace(ts=beats.ts - DAY + segment.ts), seconds
 
 
 def describe(segment: Segment, beats: Beats) -> Floats:
@@ -127,7 +117,7 @@ def describe(segment: Segment, beats: Beats) -> Floats:
     found, at = at, _credible(at, _shapes(wave, at)[:, _QRS], usual[_QRS])
     shapes = _shapes(wave, at)
     usual = _quantiles(shapes, 0.5)
-    rr = np.maximum(np.diff(at), 20) / _HZ
+    rr = _intervals(segment, at / _HZ)
     likeness = _likeness(shapes[:, _QRS], usual[_QRS])
     rest = _without_beats(wave, at, usual)
     around = np.abs(_shapes(np.diff(rest, prepend=0), at))
@@ -186,6 +176,13 @@ def _credible(at: Ints, shapes: Floats, usual: Floats) -> Ints:
     return np.array(kept[1:])
 
 
+def _intervals(segment: Segment, times: Floats) -> Floats:
+    """In seconds. One that may hide a lost beat is taken to be usual, lest it pass for a pause."""
+    lost = np.flatnonzero(~np.isfinite(segment.samples)).searchsorted(times * segment.hz) / segment.hz
+    rr, whole = np.diff(times).clip(0.1), np.diff(lost) < 0.03
+    return np.where(whole, rr, _quantiles(rr[whole] if whole.any() else rr, 0.5))
+
+
 def _fibrillation(rr: Floats) -> Floats:
     """What the model of long recordings makes of these intervals, heard twice over since they are so few."""
     lengths = np.tile(rr * SECOND, 2)
@@ -202,7 +199,7 @@ def _shapes(wave: Floats, at: Ints) -> Floats:
 def _without_beats(wave: Floats, at: Ints, usual: Floats) -> Floats:
     """What is left is noise, the atria's fibrillation, and any beat of another shape."""
     places = at[:, None] + np.arange(-_BEFORE, _AFTER)
-    borders = np.concatenate([[0], (2 * at[1:] + 3 * at[:-1]) // 5 + np.diff(at) // 4, [len(wave)]]).clip(0, len(wave))
+    borders = np.concatenate([[0], at[:-1] + np.diff(at) * 13 // 20, [len(wave)]]).clip(0, len(wave))
     own = (places >= borders[:-1, None]) & (places < borders[1:, None])
     rest = wave.copy()
     rest[places[own]] -= np.broadcast_to(usual, places.shape)[own]
@@ -344,23 +341,11 @@ def _likeness(shapes: Floats, usual: Floats) -> Floats:
     return _unit(shapes) @ _unit(usual)
 
 
-def tamed(features: Floats, centre: Floats, spread: Floats) -> Matrix:
-    """Drawn in, so that no artefact takes a network far from what it was trained on."""
-    return np.tanh((features - centre) / (2 * spread)).astype(np.float32)
-
-
-def softmax(scores: Any) -> Floats:
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
 @compiled
-def _scores(trees: Trees, features: Floats, rhythms: int) -> Floats:
-    roots, feature, value, above = trees
-    scores = np.zeros((len(features), rhythms))
+def _score(model: SpotModel, features: Floats, scores: Floats) -> None:
+    roots, feature, value, above = model
     for row in range(len(features)):
         for tree, node in enumerate(roots):
             while feature[node] >= 0:
                 node += 1 if features[row, feature[node]] <= value[node] else above[node]
-            scores[row, tree % rhythms] += value[node]
-    return scores
+            scores[row, tree % scores.shape[1]] += value[node]

@@ -11,17 +11,7 @@ import wfdb
 
 from pulseward.core.columns import Floats, Ints
 from pulseward.core.rhythm import Rhythm, Segment
-from pulseward.models.network import Matrix, Network
-from pulseward.models.rhythm.spot import (
-    FEWEST_BEATS,
-    RHYTHMS,
-    SpotModel,
-    Trees,
-    describe,
-    find_beats,
-    softmax,
-    tamed,
-)
+from pulseward.models.rhythm.spot import FEWEST_BEATS, RHYTHMS, SpotModel, describe, listen
 
 FOLDS = 5
 STEPS = FOLDS + 2
@@ -34,7 +24,7 @@ _BOOSTING = {
     **{"feature_fraction": 0.2, "bagging_fraction": 0.8, "bagging_freq": 1, "lambda_l2": 5, "min_data_in_leaf": 15},
     **{"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1},
 }
-_ROUNDS, _NETWORKS = 200, 3
+_ROUNDS = 220
 
 
 def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
@@ -46,7 +36,7 @@ def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
     folds, called = np.arange(len(truth)) % FOLDS, np.full(len(truth), Rhythm.UNREADABLE.value)
     for fold in range(FOLDS):
         seen, unseen = described & (folds != fold), described & (folds == fold)
-        called[unseen] = _fit(features[seen], truth[seen])(features[unseen]).argmax(axis=1)
+        called[unseen] = _fit(features[seen], truth[seen]).chances(features[unseen]).argmax(axis=1)
         advance(1)
     model = _fit(features[described], truth[described])
     advance(1)
@@ -69,7 +59,7 @@ def _examples(folder: Path) -> tuple[Floats, Ints]:
     rows = {}
     for index, label in enumerate(labels):
         segment = _read(folder / label["record"])
-        if len((beats := find_beats(segment)).ts) >= FEWEST_BEATS:
+        if len((beats := listen(segment)[0]).ts) >= FEWEST_BEATS:
             rows[index] = describe(segment, beats)
     features = np.full((len(labels), len(rows[min(rows)])), np.nan)
     features[list(rows)] = list(rows.values())
@@ -82,21 +72,10 @@ def _read(path: Path) -> Segment:
 
 
 def _fit(features: Floats, truth: Ints) -> SpotModel:
-    centre, spread = features.mean(axis=0).round(5), features.std(axis=0).clip(1e-4).round(5)
-    inputs, wanted = tamed(features, centre, spread), np.eye(len(RHYTHMS))[truth]
-
-    def gradient(scores: Matrix, rows: Ints) -> Matrix:
-        return (softmax(scores) - wanted[rows]) * _WEIGHTS[truth[rows], None]
-
-    networks = [Network.fit(inputs, (32, 16, len(RHYTHMS)), gradient, 500, 1.0, seed) for seed in range(_NETWORKS)]
-    return SpotModel(_boosted(features, truth), networks, centre, spread)
-
-
-def _boosted(features: Floats, truth: Ints) -> Trees:
     booster = lightgbm.train(_BOOSTING, lightgbm.Dataset(features, truth, weight=_WEIGHTS[truth]), _ROUNDS)
     trees = [list(_nodes(tree["tree_structure"])) for tree in booster.dump_model()["tree_info"]]
     roots = np.cumsum([0, *map(len, trees[:-1])])
-    return Trees(roots, *map(np.array, zip(*(node for tree in trees for node in tree), strict=True)))
+    return SpotModel(roots, *map(np.array, zip(*(node for tree in trees for node in tree), strict=True)))
 
 
 def _nodes(node: dict[str, Any]) -> Iterator[tuple[int, float, int]]:
