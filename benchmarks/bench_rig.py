@@ -41,10 +41,13 @@ def until(check: Callable[[], object], seconds: float = 90, pause: float = 0.02)
     raise TimeoutError
 
 
-def packet(patient: str, payload: object) -> bytes:
+def packet(patient: str, payload: object, subject: str = "vitals") -> bytes:
     """An MQTT PUBLISH at QoS 1."""
-    topic = f"patients/{patient}/vitals".encode()
-    body = struct.pack(">H", len(topic)) + topic + next(_IDS).to_bytes(2) + msgspec.json.encode(payload)
+    topic, sent = (
+        f"patients/{patient}/{subject}".encode(),
+        payload if isinstance(payload, bytes) else msgspec.json.encode(payload),
+    )
+    body = struct.pack(">H", len(topic)) + topic + next(_IDS).to_bytes(2) + sent
     size, length = len(body), bytearray()
     while size:
         length.append(size % 128 | (128 if size >= 128 else 0))

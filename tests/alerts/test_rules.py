@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from unruly import unruly_ward
+from unruly import SIZE, unruly_ward
 
 from pulseward.alerts.alert import Turn
 from pulseward.alerts.memory_history import MemoryHistory
@@ -15,6 +15,7 @@ from pulseward.alerts.rules.rule import Rule
 from pulseward.alerts.setups import Setups
 from pulseward.core.columns import rows_of
 from pulseward.core.states import States
+from pulseward.core.vitals import COLUMN
 from pulseward.engine.batch import Batch
 from pulseward.engine.engine import Engine
 
@@ -37,6 +38,7 @@ def shown_to_rules():
             readings, arrival = unruly_ward(seed)
             # In order, by a clock that is an hour slow, and slowly enough for the forecast to have its say.
             readings.ts[:] = arrival[0] + (arrival - arrival[0]) * (1, 60)[seed % 2]
+            readings.values[:, COLUMN["rr"]] = np.random.default_rng(seed).choice([800, 3500], SIZE, p=[0.99, 0.01])
             Engine(MemoryHistory()).step(Batch.recorded(readings, readings.ts + 3_600_000 * (seed == 0)))
     return shown
 

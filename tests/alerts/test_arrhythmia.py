@@ -1,0 +1,148 @@
+"""Simulated ECGs and intervals, through the decoder and the engine."""
+
+import random
+
+import numpy as np
+import pytest
+from patches import ecg, payload, whole
+from timeline import MINUTE, START, Timeline, seconds
+
+from pulseward.alerts.monitoring import Monitoring
+from pulseward.core.rhythm import Rhythm
+from pulseward.core.vitals import COLUMN
+from pulseward.engine.commands import Retract, SetUp
+from pulseward.engine.rhythm.recording import standing
+from pulseward.ingest.source import Message
+
+
+class Patch(Timeline):
+    def __init__(self, **setup):
+        super().__init__(escalates=False, **setup)
+        self.beats, self.episodes = [], []
+
+    def step(self, messages=(), commands=()):
+        heard = super().step(messages, commands).observed.heard
+        self.beats += [
+            pair for each in heard.traced for pair in zip(each.beats.ts, each.beats.ventricular, strict=True)
+        ]
+        self.episodes += heard.episodes
+        return self.result
+
+    def play(self, segments):
+        """Each as it ends or, if it is late, now."""
+        for segment in segments:
+            self.now = max(self.now, seconds(round(segment.end)))
+            self.step([Message("patients/p/ecg", payload(segment))])
+        return self
+
+    def beat(self, intervals, **vitals):
+        for first in range(0, len(intervals), 5):
+            self.now += sum(some := intervals[first : first + 5]) / 1000
+            self.publish({"ts": self.ts(), "rr": some, **vitals})
+        return self
+
+    def rhythms(self):
+        return [each.rhythm.word for each in standing([*self.episodes, *self.engine.hear.under_way()])]
+
+
+def regular(count):
+    return [round(850 + 25 * np.sin(beat)) for beat in range(count)]
+
+
+def irregular(count):
+    dice = random.Random(0)
+    return [dice.randint(480, 1100) for _ in range(count)]
+
+
+def test_sinus_rhythm_with_ectopy_and_short_runs_raises_nothing_and_gives_the_pulse():
+    patch = Patch().play(ecg(START, 150, ("ectopy", 30, 50), ("runs", 80, 60)))
+    assert (patch.alerts(), patch.rhythms()) == ([], ["sinus"])
+    assert 3 <= sum(ventricular for _, ventricular in patch.beats) < len(patch.beats) / 3
+    assert 50 < patch.engine.latest.of(np.array([0]))[0, COLUMN["hr"], 0] < 110
+
+
+@pytest.mark.parametrize("kind", ["vt", "vf", "asystole"])
+def test_a_lethal_rhythm_is_one_high_alert_within_ten_seconds_and_clears_after_it(kind):
+    patch = Patch().play(ecg(START, 100, (kind, 30, 25)))
+    alert = patch.only(kind)
+    assert alert.priority == "high" and 30 < seconds(alert.raised_ts) <= 40 and 26 <= seconds(alert.onset_ts) <= 36
+    assert 63 <= seconds(alert.cleared_ts) <= 80
+    assert kind in patch.rhythms()
+
+
+def test_a_lead_that_comes_off_is_no_recovery_and_no_asystole_and_is_named_if_it_lasts():
+    patch = Patch().play(ecg(START, 230, ("vf", 30, 20), ("lead_off", 50, 150))[:195])
+    assert (patch.only("vf").active, patch.only("unreadable").priority, patch.alerts("asystole")) == (True, "low", [])
+    patch.play(ecg(START, 230)[195:])
+    assert (patch.only("vf").active, patch.only("unreadable").active) == (False, False)
+
+
+def test_lost_segments_are_no_pause_and_a_lethal_rhythm_among_them_is_told_when_they_come():
+    segments = ecg(START, 150, ("vf", 60, 20))
+    patch = Patch().play(segments[:35] + segments[110:])
+    assert {alert.kind for alert in patch.alerts()} <= {"silent"}
+    patch.play(segments[35:110] + segments)
+    alert = patch.only("vf")
+    assert (alert.late, alert.active, [kind for *_, kind in patch.pages].count("vf")) == (True, False, 1)
+    assert 55 <= seconds(alert.onset_ts) < 80 <= seconds(alert.cleared_ts)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_cut_repeat_or_restart_changes_a_beat_an_episode_or_an_alert(seed):
+    segments, dice, cut = ecg(START, 70, ("ectopy", 5, 20), ("vt", 30, 15), seed=seed), random.Random(seed), Patch()
+    steady, rest = Patch().play(segments), whole(segments)
+    while len(rest.samples):
+        first, rest = rest.split(rest.ts + dice.choice([4, 100, 1000, 3700]))
+        cut.play([first] * dice.randint(1, 2))
+        if dice.random() < 0.2:
+            cut.restart()
+    assert (cut.beats, standing(cut.episodes)) == (steady.beats, standing(steady.episodes))
+    assert [each.only("vt").id for each in (cut, steady)] == [steady.only("vt").id] * 2
+
+
+def test_a_devices_own_pulse_goes_before_the_derived_one():
+    patch = Patch()
+    for segment in ecg(START, 30):
+        patch.publish({"ts": patch.ts(), "hr": 123})
+        assert not len(patch.play([segment]).result.observed.batch.readings)
+
+
+def test_a_run_of_af_episodes_in_intervals_is_one_alert_and_one_page():
+    strap = Patch().beat(regular(100) + irregular(450) + regular(300) + irregular(450) + regular(200))
+    alert = strap.only("af")
+    assert (alert.priority, alert.active, len(strap.calls)) == ("medium", False, 1)
+    assert abs(seconds(alert.onset_ts) - 85) < 20 and alert.raised_ts - alert.onset_ts < 6 * MINUTE * 1000
+    assert strap.rhythms()[-5:] == ["sinus", "af", "sinus", "af", "sinus"]
+
+
+def test_known_af_pages_nobody_but_its_rate_does():
+    strap = Patch()
+    strap.command(SetUp("p", Monitoring(known_af=True), "doctor"))
+    strap.beat(irregular(450))
+    assert (strap.only("af").priority, strap.calls) == ("low", [])
+    strap.beat([each // 2 - 30 for each in irregular(100)])
+    assert [kind for *_, kind in strap.pages] == ["tachycardia"]
+
+
+def test_a_pause_is_medium_and_a_much_longer_one_is_news():
+    strap = Patch().beat(
+        [*regular(40), 2900, *regular(19), 3100, *regular(19), 3050, *regular(19), 5200, *regular(100)]
+    )
+    alert = strap.only("pause")
+    assert (alert.priority, alert.reason) == ("medium", "A pause of 5.2 s between beats")
+    assert strap.changes("pause") == ["raised", "worsened", "cleared"]
+
+
+@pytest.mark.parametrize(("spells", "pages"), [([], 0), ([("af", 0, 40)], 1)])
+def test_a_handheld_recording_of_af_is_paged_once(spells, pages):
+    recording = whole(ecg(START, 35, *spells)[5:], spot=True)
+    patch = Patch().play([recording, recording])
+    ((_, verdict),) = patch.result.observed.heard.spots
+    assert (verdict.rhythm is Rhythm.AF, len(patch.alerts("af")), len(patch.calls)) == (bool(pages), pages, pages)
+
+
+def test_retracting_the_period_closes_its_rhythm_alerts_and_the_segments_stay_out():
+    patch = Patch().play(segments := ecg(START, 50, ("vf", 30, 20)))
+    patch.command(Retract("p", START, patch.ts(), "wrong bed", "doctor", vitals=b""))
+    assert patch.only("vf").withdrawn == "retracted"
+    assert not patch.play(segments).result.observed.heard.traced
