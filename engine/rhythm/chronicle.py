@@ -13,7 +13,7 @@ from pulseward.core.states import States
 
 _TOLD_EVERY = 10 * SECOND
 _RUN = 3
-_AF, _UNREADABLE = int(Rhythm.AF), int(Rhythm.UNREADABLE)
+_SINUS, _AF, _OTHER, _UNREADABLE = map(int, (Rhythm.SINUS, Rhythm.AF, Rhythm.OTHER, Rhythm.UNREADABLE))
 
 _PATIENT = [
     *[(name, "i8") for name in ("rhythm", "since", "until", "in_a_row")],
@@ -63,7 +63,9 @@ def _advance(patients: Records, rhythms: Rhythms) -> tuple[list[tuple[int, int, 
         _count(patient, rhythms.rr[row], rhythms.ventricular[row], rhythm, 0 if is_break else ts - patient.until)
         is_new = is_break or rhythm != patient.rhythm
         if is_new:
-            start = ts - SECOND if is_break else min(max(since, patient.since), ts)
+            # Once there are enough beats to go by, they speak for the time in which there were too few.
+            is_settled = patient.rhythm == _OTHER and rhythm in (_SINUS, _AF) and since - patient.since <= BREAK
+            start = ts - SECOND if is_break else patient.since if is_settled else min(max(since, patient.since), ts)
             if patient.until:
                 episodes.append((slot, patient.rhythm, patient.since, patient.until if is_break else start))
             patient.rhythm, patient.since = rhythm, start

@@ -96,7 +96,7 @@ def recordings(connection: Connection, patient: str, start: int, end: int) -> li
 def everything(connection: Connection, patient: str) -> Iterator[tuple[Segment, bool]]:
     """With whether it is retracted."""
     query = select(waveforms).where(waveforms.c.patient == patient).order_by(waveforms.c.spot, waveforms.c.ts)
-    for row in connection.execution_options(yield_per=500).execute(query):
+    for row in connection.execute(query.execution_options(yield_per=500)):
         yield Segment(patient, row.ts, row.hz, _unpack(row.samples), row.spot), row.retraction is not None
 
 

@@ -56,7 +56,7 @@ def irregular(count):
 
 def test_sinus_rhythm_with_ectopy_and_short_runs_raises_nothing_and_gives_the_pulse():
     patch = Patch().play(ecg(START, 150, ("ectopy", 30, 50), ("runs", 80, 60)))
-    assert (patch.alerts(), patch.rhythms()) == ([], ["sinus"])
+    assert (patch.alerts(), patch.rhythms()) == ([], ["unreadable", "sinus"])
     assert 3 <= sum(ventricular for _, ventricular in patch.beats) < len(patch.beats) / 3
     assert 50 < patch.engine.latest.of(np.array([0]))[0, COLUMN["hr"], 0] < 110
 
