@@ -10,7 +10,7 @@ from pulseward.models.rhythm.measures import Signal, compare, contrast, mean, pe
 from pulseward.models.rhythm.recent_beats import INTERVAL, JOLT, OFF_NORMAL, OFF_PREVIOUS, SIZE, VENTRICULAR, WIDTH
 from pulseward.models.rhythm.trace import HZ, TINY
 
-INPUTS = 39
+INPUTS = 43
 _P_START, _P_STOP = 2, BEFORE - 9
 
 
@@ -100,6 +100,10 @@ def describe_beat(heart: Record, at: int, middle: float, shape: Signal, aligned:
         np.log1p(families.members[family]),
         np.sqrt(families.trust[family] / most_trust),
         1 / most_trust,
+        unlikeness(kin.precedent(families, shape, size)),
+        np.sqrt(families.tenure[family] / (families.tenure[family] + families.tenure[families.normal] + 5)),
+        normal_slowness,
+        traits[1, OFF_PREVIOUS] if recent.count > 2 else -3.0,
         contrast(roughness(shape, QRS_START, QRS_STOP), height),
         contrast(roughness(shape, 0, QRS_START) + roughness(shape, QRS_STOP, SPAN), height),
         contrast(peak(trace.steepness, at + HZ // 6, at + 50), height),
@@ -119,6 +123,7 @@ def learn(heart: Record, steepness: float, shape: Signal, may_be_normal: bool) -
         # A shape that keeps coming on time and unhurried is a new normal, after a change of posture or conduction.
         unhurried = interval > max(0.55, 0.9 * recent.usual_interval)
         kin.credit(families, families.latest, max(normality**2, 0.25 * unhurried))
+        families.tenure[families.latest] += normality**2
     recent.learned += 1
     step = max(1 / recent.learned, 0.12)
     bounded = min(steepness, 2 * recent.usual_steepness) if recent.learned > 1 else steepness

@@ -10,7 +10,7 @@ from pulseward.models.rhythm.trace import TINY
 BEFORE, SPAN = 32, 80
 """A shape's ticks before the middle of its QRS complex, and in all: from the P wave to the T wave."""
 QRS_START, QRS_STOP = BEFORE - 12, BEFORE + 16
-COUNT = 8
+COUNT = 10
 _CORE = QRS_STOP - QRS_START
 _ALIKE = 0.87
 
@@ -23,6 +23,7 @@ FAMILIES = np.dtype(
         ("power", "f8", COUNT),  # of each core
         ("members", "f8", COUNT),  # fading with each beat
         ("trust", "f8", COUNT),  # fading only as other families earn it, so that it outlasts a long VT
+        ("tenure", "f8", COUNT),  # members that were labelled normal, fading over some twenty minutes
         # Means over the members.
         ("steepness", "f8", COUNT),
         ("early", "f8", COUNT),
@@ -79,6 +80,7 @@ def nearest(families: Record, shape: Signal, reach: int) -> tuple[int, float, fl
 def join(families: Record, shape: Signal, steepness: float, early: float, p_wave: float, family: int) -> None:
     for each in range(COUNT):
         families.members[each] *= 0.99
+        families.tenure[each] *= 0.9993
     families.members[family] += 1
     step = max(1 / families.members[family], 0.08)
     own, core = families.shapes[family], families.cores[family]
@@ -99,12 +101,24 @@ def family_for(families: Record, closest: int, likeness: float) -> int:
     """A shape like no other founds a family, in place of the smallest."""
     if likeness > _ALIKE:
         return closest
-    members, trust, smallest = families.members, families.trust, 0
+    members, trust, tenure, smallest, least = families.members, families.trust, families.tenure, 0, np.inf
     for family in range(COUNT):
-        if members[family] + trust[family] < members[smallest] + trust[smallest]:
-            smallest = family
-    members[smallest] = trust[smallest] = families.rest[smallest] = 0.0
+        size = members[family] + trust[family] + tenure[family] / 50
+        if size < least:
+            smallest, least = family, size
+    members[smallest] = trust[smallest] = tenure[smallest] = families.rest[smallest] = 0.0
     return smallest
+
+
+@compiled
+def precedent(families: Record, shape: Signal, size: float) -> float:
+    """Its best correlation with any shape that has been normal, for a heart may go back and forth between several."""
+    best = 0.0
+    for family in range(COUNT):
+        if family == families.normal or families.tenure[family] > 10 + 0.1 * families.tenure[families.normal]:
+            product = overlap(families, family, shape, 2)[0]
+            best = max(best, product / (size * np.sqrt(_CORE * families.power[family]) + TINY**2))
+    return min(best, 1.0)
 
 
 @compiled

@@ -26,15 +26,18 @@ _MEASURES_AT = _TEXTURES_AT + 3 * _TEXTURES
 INPUTS = _MEASURES_AT + 14
 RUN_STRENGTH, SILENCE = _RUN_AT + VENTRICULAR, _MEASURES_AT
 """The inputs that say how ventricular the best run is, and for how many seconds there has been no beat."""
+_REPEATS, _PERIOD = INPUTS - 3, INPUTS - 2
 
 VERDICT = np.dtype(
     [
         ("rhythm", "i8"),
         ("since", "i8"),
         ("doubted", "i8"),  # the last tick of the last second that was unreadable, or VF
+        ("settled", "i8"),  # the tick by which the amplifier will have recovered from an overload
         ("danger", "f8"),  # the evidence for VT or VF, summed over the seconds
         ("onset", "i8"),  # the tick at which that began to mount
         ("fibrillating", "?"),
+        ("swamped", "?"),  # by noise, so that the shape of a beat says nothing
         ("textures", "f4", (_SECONDS, _TEXTURES)),
     ],
     align=True,
@@ -171,6 +174,7 @@ def describe_second(heart: Record, coarse: Signal, echoes: Signal, inputs: Signa
 def confirm(heart: Record, inputs: Signal, odds: Signal) -> None:
     """Settle the rhythm of the second that has just ended, from the network's odds for each of `CLASSES`."""
     trace, recent, verdict = heart.trace, heart.recent, heart.verdict
+    normal = heart.families.shapes[heart.families.normal]
     end, top, total = (trace.seconds + 1) * HZ, max(odds[0], odds[1], odds[2], odds[3], odds[4]), 0.0
     for each in range(len(CLASSES)):
         odds[each] = np.exp(odds[each] - top)
@@ -180,22 +184,39 @@ def confirm(heart: Record, inputs: Signal, odds: Signal) -> None:
 
     if not verdict.danger:
         verdict.onset = max(end - 2 * HZ, 0)
-    verdict.danger = min(max(verdict.danger + (0.0 if lost else vt + vf) - 0.45, 0.0), 1.6)
-    verdict.fibrillating = vf > 0.6 and not lost
+    verdict.danger = min(max(verdict.danger + (0.0 if lost else vt + vf) - 0.45, 0.0), 2.0)
+    # The annotators drew no sharp line between the two, but a wave that repeats itself at under 200 a minute is VT.
+    organised = inputs[_REPEATS] > 0.7 and inputs[_PERIOD] > 0
+    verdict.fibrillating = vf > (0.25 if verdict.fibrillating else 0.5) and not (lost or organised)
+    verdict.swamped = noise > 0.9
     run = inputs[RUN_STRENGTH] > 0.7 and inputs[TRAITS] > 0.2 and vt + vf > 0.5
-    silent = end - AHEAD - max(last_beat, trace.broken) >= ASYSTOLE_SECONDS * HZ
+    # An episode outlasts a few doubtful seconds, since VF waxes and wanes and must not be taken for noise.
+    sustained = verdict.danger > 1.2 and vt + vf > 0.3
+    if verdict.rhythm in (VT, VF):
+        sustained |= verdict.danger > 0 and odds[1] / total < 0.5 and asystole < 0.5
+    # The last half second has not been searched for beats, but if it is calm it has none.
+    calm = peak(trace.steepness, LENGTH - AHEAD - 8, LENGTH - 7) < 0.15 * recent.usual_steepness
+    silent = end - (8 if calm else AHEAD) - max(last_beat, trace.broken) >= ASYSTOLE_SECONDS * HZ
+    stood_still, recent.pause = recent.pause >= ASYSTOLE_SECONDS, 0.0
+    # An amplifier that was thrown off its range passes nothing for some seconds, however well the heart beats.
+    if trace.swing > 1.2 * peak(normal, 0, len(normal)) and recent.learned and end - last_beat < 2.5 * HZ:
+        verdict.settled = end + 4 * HZ
+    recovering = end - verdict.settled < ASYSTOLE_SECONDS * HZ and verdict.settled > max(last_beat + 3 * HZ, 0)
     # A loose lead picks up the mains, which the filters leave looking like a quiet heart.
     humming = trace.hum / HZ > 0.3 * recent.usual_steepness
 
     began = end - HZ
     if lost:
         rhythm = UNREADABLE
-    elif run or (verdict.danger > 1.2 and vt + vf > 0.3):
-        rhythm = VF if vf > vt * (0.3 if verdict.rhythm == VF else 3.0 if verdict.rhythm == VT else 1.0) else VT
+    elif run or sustained:
+        bias = 0.2 if verdict.rhythm == VF else 3.0 if verdict.rhythm == VT else 1.0
+        rhythm = VF if vf > bias * vt and not organised else VT
         began = began if verdict.rhythm in (VT, VF) else verdict.onset
-    elif silent and recent.learned > 3 and not humming and asystole + vt + vf > 0.5:
+    elif silent and recent.learned > 3 and not (humming or recovering) and asystole > 0.3:
         rhythm, began = ASYSTOLE, max(last_beat, trace.broken)
-    elif noise > 0.5 or silent or not recent.count:
+    elif stood_still:
+        rhythm, began = ASYSTOLE, int(recent.ticks[1])
+    elif noise > 0.5 or silent or (recovering and end - last_beat > 2.5 * HZ) or not recent.count:
         rhythm = UNREADABLE
     else:
         rhythm = SINUS

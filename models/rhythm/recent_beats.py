@@ -20,6 +20,7 @@ RECENT = np.dtype(
         ("shape", "f4", SPAN),  # of the newest
         ("steepness", "f8"),  # of the newest
         ("stir", "f8"),  # the steepest peak since the newest that was not taken for a beat
+        ("pause", "f8"),  # the longest sure interval that ended in the current second
         # What is usual for the patient, which outlasts a gap.
         ("learned", "i8"),
         ("usual_steepness", "f8"),
@@ -46,9 +47,9 @@ def add(recent: Record, tick: float) -> None:
 
 @compiled
 def rate(recent: Record, now: float, clear_since: float) -> float:
-    """Over the intervals of about four seconds, of which the longest is left out if it may hide a missed beat."""
+    """Over the intervals of about three seconds, of which the longest is left out if it may hide a missed beat."""
     count, total, longest = 0, 0.0, 0.0
-    while count < min(recent.count, KEPT) - 1 and recent.ticks[count + 1] >= clear_since and (total < 4 or count < 2):
+    while count < min(recent.count, KEPT) - 1 and recent.ticks[count + 1] >= clear_since and (total < 2.5 or count < 2):
         interval = recent.traits[count, INTERVAL]
         count, total, longest = count + 1, total + interval, max(longest, interval)
     if count < 2:

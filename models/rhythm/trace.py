@@ -49,6 +49,8 @@ TRACE = np.dtype(
         ("clipped", "f8"),
         ("wander", "f8"),
         ("hum", "f8"),
+        ("rise", "f8"),  # of the baseline
+        ("swing", "f8"),  # the greatest size of `rise`
     ],
     align=True,
 )
@@ -58,7 +60,8 @@ TRACE = np.dtype(
 def restart(trace: Record, ts: int, hz: float) -> None:
     trace.anchor, trace.hz, trace.missing = ts, hz, int(hz)
     trace.seconds = trace.filled = trace.still = trace.broken = 0
-    trace.part = trace.area = trace.held = trace.drift = trace.lost = trace.clipped = trace.wander = trace.hum = 0.0
+    trace.part = trace.area = trace.held = trace.drift = 0.0
+    _clear_sums(trace)
     for section in range(len(_SECTIONS)):
         trace.delays[section, 0] = trace.delays[section, 1] = 0.0
     for at in range(LENGTH):
@@ -96,7 +99,8 @@ def fill(trace: Record, samples: NDArray[np.float32], start: int, stop: int) -> 
         slope = smooth - wave[at - 4]
         steepness[at - _ENVELOPE_LAG] = np.sqrt(abs(_filtered(delays, _ENVELOPE, slope * slope)))
         trace.wander += abs(mean - level - trace.drift)
-        trace.drift = mean - level
+        trace.rise += mean - level - trace.drift
+        trace.drift, trace.swing = mean - level, max(trace.swing, abs(trace.rise))
         trace.hum += abs(level - smooth)
         if still > hz / 30:
             trace.clipped += smooth * smooth
@@ -116,7 +120,12 @@ def turn(trace: Record) -> None:
         wave[at], steepness[at] = wave[at + HZ], steepness[at + HZ]
     trace.seconds += 1
     trace.filled = 0
-    trace.lost = trace.clipped = trace.wander = trace.hum = 0.0
+    _clear_sums(trace)
+
+
+@compiled
+def _clear_sums(trace: Record) -> None:
+    trace.lost = trace.clipped = trace.wander = trace.hum = trace.rise = trace.swing = 0.0
 
 
 @inlined

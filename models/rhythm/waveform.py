@@ -112,7 +112,7 @@ def _read(
         trace, steepness, verdict = heart.trace, heart.trace.steepness, heart.verdict
         if not continues[row] or not trace.hz:
             restart(trace, ts[row], max(float(HZ), hz[row]))
-            heart.recent.count = verdict.doubted = 0
+            heart.recent.count, heart.recent.pause, verdict.doubted, verdict.settled = 0, 0.0, 0, 0
             verdict.rhythm, verdict.since, verdict.danger, verdict.fibrillating = UNREADABLE, ts[row], 0.0, False
         position = ends[row - 1] if row else 0
         while position < ends[row]:
@@ -167,8 +167,12 @@ def _weigh_peak(heart: Record, slot: int, at: int, model: WaveformModel, desk: _
         beat = desk.beats[desk.counts[3]]
         beat.slots, beat.ts = slot, trace.anchor + round(1000 * tick / HZ)
         beat.rr = round(1000 * tick / HZ) - round(1000 * recent.ticks[1] / HZ) if clear else np.nan
-        beat.ventricular, beat.known = newest[VENTRICULAR] > 0.5, trace.anchor + int(1000 * (taken - 1) / trace.hz)
+        beat.ventricular, beat.known = (
+            newest[VENTRICULAR] > 0.5 and not verdict.swamped,
+            trace.anchor + int(1000 * (taken - 1) / trace.hz),
+        )
         desk.counts[3] += 1
+        recent.pause = max(recent.pause, newest[INTERVAL] * clear)
     ectopy.learn(heart, steepness, shape, verdict.rhythm != VT and verdict.rhythm != VF)
 
 

@@ -33,7 +33,7 @@ def peaks_lesson(recording: Annotated, asked: Questions) -> Lesson:
     steepest = np.full(len(recording.beats), -np.inf)
     np.maximum.at(steepest, beat[near], hunch[near])
     is_beat = near & (hunch == steepest[beat])
-    known = (is_beat | (distance > TOLERANCE)) & ~_within(recording.spans({"VFL"}), times, 0.3)
+    known = (is_beat | (distance > TOLERANCE)) & ~_within(_without_beats(recording), times, 0.3)
     return _lesson(asked.peaks, is_beat, known * (1.0 if recording.altered else 1.5))
 
 
@@ -43,7 +43,7 @@ def beats_lesson(recording: Annotated, asked: Questions) -> Lesson:
         beat, distance = _nearest(recording.beats, times)
         symbols = np.where(distance < TOLERANCE, recording.symbols[beat], "N")
         ventricular = np.isin(symbols, VENTRICULAR_SYMBOLS)
-        weights = ~np.isin(symbols, list("FQ")) & ~_within(recording.spans({"VFL"}), times, 0.3)
+        weights = ~np.isin(symbols, list("FQ")) & ~_within(_without_beats(recording), times, 0.3)
         # A heart with many ventricular beats repeats itself, and must not outweigh those with a few.
         share = min(2.0, (4 * recording.duration / 60 / max(ventricular.sum(), 1)) ** 0.5 * 2)
         return _lesson(asked.beats, ventricular, weights * np.where(ventricular, share, 1.0))
@@ -70,13 +70,12 @@ def seconds_lesson(recording: Annotated, asked: Questions) -> Lesson:
     else:
         allowed, weights = np.full(len(ends), _SINUS | _NOISE), np.full(len(ends), 0.3)
         weights[_within(recording.spans(LETHAL | {"NOISE"}), ends - 1.5, 2)] = 0
-    weights[_within(recording.spans({"VFL"}), ends - 1.5, 2)] = 0
-    kinds = ({"VT"}, _VT), ({"VF", "VFIB"}, _VF), ({"VFL"}, _VT | _VF), ({"ASYS"}, _ASYSTOLE)
-    for rhythms, answer in kinds if recording.source == "vfdb" else kinds[2:3]:
-        for since, until in recording.spans(rhythms):
+    weights[_within(_without_beats(recording), ends - 1.5, 2)] = 0
+    for rhythms, answer in ({"VT"}, _VT), ({"VF", "VFIB", "VFL"}, _VF), ({"ASYS"}, _ASYSTOLE):
+        for since, until in _without_beats(recording, rhythms):
             inside = (ends > since + 2.5) & (ends <= until) & (silent | (answer != _ASYSTOLE))
             # The start of an episode is what must be seen, and the rest of a long one repeats it.
-            allowed[inside], weights[inside] = answer, np.where(ends[inside] < since + 15, 3.0, 0.4)
+            allowed[inside], weights[inside] = answer, np.where(ends[inside] < since + 15, 1.5, 0.5)
     return _lesson(asked.seconds, allowed, weights)
 
 
@@ -109,6 +108,12 @@ def _around_alarm(recording: Annotated, ends: Floats, run: Matrix, silent: Flags
         likeliest = np.argsort(np.where(near, run - 0.01 * np.abs(ends - 100), -1))[-2:]
         allowed[:], weights[likeliest] = _VT | _VF, 20.0
     return allowed, weights
+
+
+def _without_beats(recording: Annotated, rhythms: set[str] = LETHAL) -> list[tuple[float, float]]:
+    """The episodes in which no beats are marked."""
+    spans = recording.spans(rhythms)
+    return [(since, until) for since, until in spans if not _within([(since, until)], recording.beats, -0.3).any()]
 
 
 def _lesson(questions: Matrix, answers: Ints | Flags, weights: Floats) -> Lesson:

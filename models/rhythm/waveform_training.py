@@ -13,7 +13,7 @@ from pulseward.core.rhythm import Beats, Seconds, Segment
 from pulseward.core.states import States
 from pulseward.models.network import Matrix, Network
 from pulseward.models.rhythm import ectopy, lethal, qrs
-from pulseward.models.rhythm.alterations import altered
+from pulseward.models.rhythm.alterations import alterations
 from pulseward.models.rhythm.annotated import FOLDS, Annotated, read_all
 from pulseward.models.rhythm.waveform import Questions, WaveformAnalysis
 from pulseward.models.rhythm.waveform_lessons import Lesson, beats_lesson, peaks_lesson, seconds_lesson
@@ -27,9 +27,9 @@ SET_ASIDE = FOLDS - 1
 
 _TEACHERS = {"peaks": peaks_lesson, "beats": beats_lesson, "seconds": seconds_lesson}
 _WIDTHS = {"peaks": (48, 16, 1), "beats": (32, 16, 1), "seconds": (64, 32, len(lethal.CLASSES))}
-_STEPS = {"peaks": 4000, "beats": 2000, "seconds": 2500}
+_STEPS = {"peaks": 6000, "beats": 2000, "seconds": 2500}
 _DECAY = {"peaks": 0.1, "beats": 0.5, "seconds": 0.5}
-_ROWS = 300_000
+_ROWS = 600_000
 
 
 def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
@@ -58,8 +58,7 @@ def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
 
 
 def with_alterations(recordings: list[Annotated]) -> list[Annotated]:
-    random = np.random.default_rng(0)
-    return recordings + [each for recording in recordings for each in altered(recording, random)]
+    return [*recordings, *alterations(recordings, np.random.default_rng(0))]
 
 
 def study(recording: Annotated, model: WaveformModel) -> tuple[Beats, Seconds, Questions]:
