@@ -28,7 +28,7 @@ def ecg(
     """Print each ECG recording's rhythm, rates and counts as CSV."""
     from pulseward.engine.rhythm.findings import COLUMNS, Record, examine
     from pulseward.engine.rhythm.report import report as as_html
-    from pulseward.files.ecg_file import read_ecg
+    from pulseward.files.ecg_file import UNDATED, read_ecg
     from pulseward.files.spreadsheet import inert
     from pulseward.files.time_column import time_zone
 
@@ -42,7 +42,8 @@ def ecg(
     def records() -> Iterator[Record]:
         for path in files:
             try:
-                yield Record(path.stem, read_ecg(path, lead=lead, timezone=timezone))
+                segments = read_ecg(path, lead=lead, timezone=timezone)
+                yield Record(path.stem, segments, is_dated=segments[0].ts != UNDATED)
             except UserError as error:
                 refused.append(path)
                 typer.echo(f"pulseward: {error}", err=True)

@@ -28,6 +28,7 @@ _RATE_OVER, _RUN, _AT_ONCE = 8, 3, 1000
 class Record(NamedTuple):
     name: str
     segments: Sequence[Segment]
+    is_dated: bool = True
 
     @property
     def is_short(self) -> bool:
@@ -83,18 +84,18 @@ class Findings:
 
     def figures(self) -> dict[str, float | None]:
         """By the names of `COLUMNS`; None for what cannot be told."""
-        readable, rates, measured = self.time_in(*BY_GRAVITY[:-1]), self.rates()[1], self.rr[self.rr > 0]
         figures: dict[str, float | None] = dict.fromkeys(COLUMNS[2:])
-        figures |= {"seconds": round(self.duration / SECOND, 1), "readable": round(min(readable / self.duration, 1), 3)}
-        if self.verdict:
-            figures["confidence"] = round(self.verdict.confidence, 2)
+        figures["seconds"], readable = round(self.duration / SECOND, 1), self.time_in(*BY_GRAVITY[:-1])
         if readable:
-            figures |= {"af_burden": round(self.time_in(Rhythm.AF) / readable, 3), "pauses": len(self.pauses())}
             figures |= {"beats": len(self.beats), "ventricular_beats": int(self.ventricular.sum())}
-            figures["ventricular_runs"] = len(self.runs())
-        if len(measured):
-            figures["rate"] = round(MINUTE / measured.mean())
-        if len(rates):
+            figures |= {"ventricular_runs": len(self.runs()), "pauses": len(self.pauses())}
+        if self.verdict:
+            rate = round(self.verdict.rate) if np.isfinite(self.verdict.rate) else None
+            return figures | {"rate": rate, "confidence": round(self.verdict.confidence, 2)}
+        figures["readable"] = round(min(readable / self.duration, 1), 3)
+        figures["af_burden"] = round(self.time_in(Rhythm.AF) / readable, 3) if readable else None
+        if len(rates := self.rates()[1]):
+            figures["rate"] = round(MINUTE / float(np.nanmean(self.rr)))
             figures |= {"lowest_rate": round(rates.min()), "highest_rate": round(rates.max())}
         return figures
 

@@ -32,7 +32,7 @@ _FIGURES = {
     "confidence": ("Model's confidence", "{:.0%}"),
 }
 _NOTABLE = BY_GRAVITY[:4]
-_LISTED, _DRAWN = 20, 3
+_LISTED, _DRAWN = 10, 3
 """Of each kind, the longest."""
 _SWATCH = '<svg width="3mm" height="3mm"><rect class="{}" width="100%" height="100%"/></svg>'
 _STYLE = """
@@ -54,8 +54,8 @@ path { fill: none; stroke-linejoin: round }
 .fine { stroke: #f6d0d0; stroke-width: .1 } .bold { stroke: #e59a9a; stroke-width: .2 }
 .trace { stroke: #000; stroke-width: .25 } .rule { stroke: #ccc; stroke-width: .15 }
 .strip text { text-anchor: middle } .ventricular { fill: #b00020; font-weight: 700 }
-.vf, .vt, .asystole { fill: #b00020 } .af { fill: #e69f00 } .other { fill: #56b4e9 }
-.sinus { fill: #b7dfc9 } .unreadable { fill: #888 }
+.vf { fill: #b00020 } .vt { fill: #cc79a7 } .asystole { fill: #000 } .af { fill: #e69f00 }
+.other { fill: #56b4e9 } .sinus { fill: #b7dfc9 } .unreadable { fill: #888 }
 """
 
 
@@ -67,12 +67,15 @@ def report(findings: Findings) -> str:
         if figures[key] is not None
     )
     start, hz = findings.record.segments[0].ts, findings.record.segments[0].hz
+    clock = (
+        f"It starts at {_moment(start)} UTC." if findings.record.is_dated else "It has no date, so times are nominal."
+    )
     strips = _whole(findings) if findings.verdict else _examples(findings)
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>ECG report: {name}</title><style>{_STYLE}</style>
 <h1>ECG report: {name}</h1>
-<div class="note">{_length(findings.duration)} of one lead at {hz:g} Hz, from {_moment(start)}. Times are UTC.
+<div class="note">{_length(findings.duration)} of one lead at {hz:g} Hz. {clock}
 Read by Pulseward's models, and not yet by a physician.</div>
 <p class="verdict">{_NAMES[findings.rhythm]}</p><dl>{shown}</dl>
 {"" if findings.verdict else _course(findings)}
@@ -185,4 +188,5 @@ def _moment(ts: float) -> str:
 def _length(duration: float) -> str:
     minutes, seconds = divmod(round(duration / SECOND), 60)
     hours, minutes = divmod(minutes, 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+    parts = (hours, "h"), (minutes, "min"), (seconds, "s")
+    return " ".join(f"{count} {unit}" for count, unit in parts if count) or "under 1 s"

@@ -56,15 +56,21 @@ class Lead:
 
     def _shape(self, beat: Beat) -> list[Sequence[float]]:
         if beat.origin is Origin.CHAOS:
-            swell = 0.45 + 0.15 * math.sin(beat.ts / 410) + 0.1 * math.sin(beat.ts / 970)
-            up, down = swell * self._rng.uniform(0.5, 1.4, 2)
-            return [(-beat.rr / 2, min(beat.rr, 300) / 5, -down), (0, min(beat.rr, 300) / 5, up)]
+            return self._swing(beat)
         # The QT interval goes with the square root of the cycle (Bazett 1920).
         haste = math.sqrt(min(beat.rr, 1200) / SECOND)
         if beat.origin is Origin.VENTRICLE:
             return [(at * (haste + 0.2 if at > 100 else 1), width, height) for at, width, height in self._ventricular]
         waves = [*self._qrs, *((at * haste, width * haste, height) for at, width, height in self._t)]
         return [self._p, *waves] if beat.origin is Origin.SINUS else waves
+
+    def _swing(self, beat: Beat) -> list[Sequence[float]]:
+        """A wave that swells and fades, notched by the smaller wavefronts that circle beside it."""
+        rng, cycle = self._rng, min(beat.rr, 300)
+        swell = 0.36 + 0.12 * math.sin(beat.ts / 410) + 0.08 * math.sin(beat.ts / 970)
+        up, down = swell * rng.uniform(0.4, 1.5, 2)
+        notches = [(rng.uniform(-cycle, 0), rng.uniform(5, 14), rng.normal(0, 0.07)) for _ in range(5)]
+        return [(-cycle / 2, cycle / 5, -down), (0, cycle / 6, up), (0, cycle, rng.normal(0, 0.12)), *notches]
 
     @staticmethod
     def _f_waves(elapsed: Floats) -> Floats:

@@ -7,6 +7,15 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 
 from pulseward.core.broker_address import BrokerAddress
 from pulseward.core.clock import now
+from pulseward.ingest.formats.ecg import read_segment
+
+
+def content(sent):
+    return (
+        read_segment(sent.topic.split("/")[1], sent.payload)
+        if sent.topic.endswith("/ecg")
+        else json.loads(sent.payload)
+    )
 
 
 class Listener:
@@ -17,7 +26,7 @@ class Listener:
         subscribed = Event()
         self.client = Client(CallbackAPIVersion.VERSION2, "listener", clean_session=False)
         self.client.on_subscribe = lambda *_: subscribed.set()
-        self.client.on_message = lambda _, __, sent: self.heard.append((now(), sent.topic, json.loads(sent.payload)))
+        self.client.on_message = lambda _, __, sent: self.heard.append((now(), sent.topic, content(sent)))
         self.client.connect("127.0.0.1", port)
         self.client.subscribe("patients/#", qos=1)
         self.client.loop_start()
