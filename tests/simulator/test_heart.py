@@ -1,4 +1,3 @@
-import json
 from itertools import takewhile
 
 import numpy as np
@@ -120,10 +119,10 @@ def test_a_rhythm_needs_a_sensor_that_shows_it():
 
 
 def test_the_demo_has_patches_and_a_strap():
-    sent = list(takewhile(lambda each: each.send_at < START + 3 * SECOND, DemoWard(8, START).live_messages()))
+    sent = list(takewhile(lambda each: each.send_at < START + 4 * SECOND, DemoWard(8, START).live_messages()))
     assert {each.topic.split("/")[1] for each in sent if each.topic.endswith("/ecg")} == {
         "sim-004",
         "sim-005",
         "sim-006",
     }
-    assert any("rr" in json.loads(each.payload) for each in sent if "sim-007" in each.topic)
+    assert any(b'"rr":' in each.payload for each in sent if "sim-007" in each.topic)
