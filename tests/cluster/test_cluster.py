@@ -10,6 +10,7 @@ import pika
 import pytest
 from live import Live, eventually, now
 from local_cluster import RabbitMQ
+from patches import ecg, payload
 from receivers import Receiver
 from sqlalchemy import select
 from ward_load import Load
@@ -200,3 +201,23 @@ def test_patients_keep_their_setup_and_alerts_when_the_broker_spreads_them_anew(
     after = eventually(lambda: len(found := two.alerts(kind="hypotension", active=True)) == 16 and found)
     assert {alert["id"] for alert in before} < {alert["id"] for alert in after}
     assert sum(forwarded_by(worker) for worker in (one, two)) >= 8
+
+
+def test_a_new_patients_ecg_reaches_the_engine_of_their_vitals(cluster):
+    _, one, two = cluster
+    patients, start = [f"p{number}" for number in range(12)], now() // 1000 * 1000 - 50_000
+    segments = ecg(start, 50, ("vt", 30, 20))
+    one.publish(
+        *[
+            message
+            for each in segments
+            for patient in patients
+            for message in ((f"{patient}/ecg", payload(each)), (f"{patient}/vitals", {"ts": each.ts, "spo2": 97}))
+        ]
+    )
+    eventually(lambda: sorted(alert["patient"] for alert in two.alerts(kind="vt")) == sorted(patients))
+    for patient in patients:
+        eventually(lambda: two.get(f"patients/{patient}/ecg")["ts"] == start + 40_000)  # noqa: B023
+        assert None not in two.get(f"patients/{patient}/ecg", **{"from": start, "to": start + 50_000})["samples"]
+        assert {"hr", "spo2"} <= two.get(f"patients/{patient}")["latest"].keys()
+    assert "enrolled one of its patients first" not in one.log + two.log
