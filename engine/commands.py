@@ -76,6 +76,10 @@ class Correct(Retract):
 
     right: bytes = b""
     """What is to stand at their times: any new values, and the other vitals."""
+    added: bytes = b""
+    """New values that replace none. `right` covers their times too."""
+    around: bytes = b""
+    """The stored vitals from which NEWS2 is worked out again."""
 
 
 class Restore(Tagged):
@@ -93,6 +97,8 @@ class Restore(Tagged):
     """As they stood before it."""
     still_retracted: bytes = b""
     """What other retractions took from the same period."""
+    around: bytes | None = None
+    """The stored vitals from which NEWS2 is worked out again; None if that in `scores` is still right."""
 
 
 class UpdateRecord(Tagged):

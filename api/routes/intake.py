@@ -10,7 +10,7 @@ from pulseward.alerts.alert import SYSTEM
 from pulseward.api.access import PatientId, Token, find_patient, signed_in
 from pulseward.api.context import Ctx
 from pulseward.api.readings_schema import SCHEMAS
-from pulseward.api.routes.corrections import correct
+from pulseward.api.routes.corrections import Contradiction, Corrected, correct
 from pulseward.core import clock
 from pulseward.core.errors import Conflict, UserError
 from pulseward.core.roles import Role
@@ -31,7 +31,7 @@ class Fault(BaseModel):
 
 class Receipt(BaseModel):
     readings: int = Field(description="How many were accepted, counting any that were stored before.")
-    corrected: int = Field(description="How many stored values were replaced or retracted.")
+    corrected: int = Field(description="How many stored values were replaced, retracted or amended back in.")
     clinical: list[str] = Field(description="The fields of the clinical record that were set.")
     ignored: list[str] = Field(description="Keys that are no vital; 20 at most.")
     refused: list[Fault]
@@ -72,14 +72,18 @@ async def post_readings(request: Request, context: Ctx, sending: Annotated[_Send
     message = Message(f"patients/{patient}/vitals", await request.body(), may_correct=clinician is not None)
     decoded = await run_in_threadpool(Decoder().decode, [message], clock.now())
     refused = [Fault(reason=each.reason, detail=each.detail) for each in faults_of(decoded)]
-    has_news, corrected = bool(len(decoded.readings) or decoded.updates), 0
+    has_news, corrected = bool(len(decoded.readings) or decoded.updates), Corrected()
+    is_due = has_news or bool(refused)
     try:
         # First, so that an alert goes from the wrong value to the right one in a single step.
-        if clinician and decoded.corrections:
-            corrected = await correct(context, patient, decoded.corrections, clinician)
+        if clinician:
+            corrected = await correct(context, patient, decoded.corrections, decoded.readings, clinician)
+    except Contradiction:
+        is_due = False
+        raise
     finally:
-        # Whatever became of that, readings must be examined and refusals listed. Refusals alone enrol nobody.
-        if has_news or refused:
+        # Whatever else became of that, readings must be examined and refusals listed. Refusals alone enrol nobody.
+        if is_due:
             addressee = patient if has_news else SYSTEM
             await context.command(command_queue.Deliver(addressee, message.topic, message.payload, message.may_correct))
     if not has_news and not decoded.corrections:
@@ -88,8 +92,8 @@ async def post_readings(request: Request, context: Ctx, sending: Annotated[_Send
         raise Conflict("the service has as many patients as it may, so nothing was stored; enrol this one first")
     return Receipt(
         readings=len(decoded.readings),
-        corrected=corrected,
+        corrected=corrected.values,
         clinical=[field for update in decoded.updates for field in update.fields],
         ignored=[key[:100].encode(errors="backslashreplace").decode() for key in list(decoded.ignored)[:20]],
-        refused=refused,
+        refused=refused + [Fault(reason=each.reason, detail=str(each)) for each in corrected.refused],
     )

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, HTTPException, Path, Query, Request
 from msgspec.structs import replace
 from pydantic import BaseModel, Field
@@ -14,19 +15,22 @@ from pulseward.api.routes.patients import Patient, as_changed
 from pulseward.api.shapes import Body, Instant, Listing, Note, Time
 from pulseward.core import clock
 from pulseward.core.errors import Conflict, NotFound, UserError
-from pulseward.core.vitals import NAMES
+from pulseward.core.vitals import COLUMN, NAMES, crossed_pressures
 from pulseward.engine import commands
 from pulseward.engine.records import Retraction, Taken
 from pulseward.engine.retraction.excerpt import Excerpt
+from pulseward.engine.retraction.hindsight import REACH
 from pulseward.engine.retraction.rehearsal import alerts_changed_by
 from pulseward.store import log, parcels
 from pulseward.store.records import admissions, alerts, command_queue, retractions
-from pulseward.store.series.interface import RETRACTED, Series
+from pulseward.store.series.interface import MEASUREMENTS, RETRACTED, Series
 from pulseward.store.series.past import read_past, read_period
 
 router = APIRouter(tags=["care"])
 
-_ALL = 2**31 - 1
+_ALL, _NO_ENTRY = 2**31 - 1, -1
+CORRECTED = "corrected by a FHIR Observation"
+"""The reason by which a correction is known among the retractions."""
 
 
 class Period(Body):
@@ -112,9 +116,16 @@ async def undo_retraction(
     taken = await context.read(lambda c: {each.id: retractions.taken_by(c, each.id) for each in overlapping})
     vitals = await context.long_history.run(_vitals_of, context.series, overlapping, taken)
     returning = vitals.pop(undone.id)
-    stored = await context.long_history.run(read_period, context.series, "vitals", patient.id, *ends)
-    if len(returning) and not len(returning.where(~stored.fills(returning.ts))):
+    stored, is_correction = await measured_in(context, patient.id, *ends), undone.reason == CORRECTED
+    unopposed = returning.where(~stored.fills(returning.ts))
+    if is_correction and not len(returning):
+        raise Conflict("it only added values; amend or retract those instead")
+    if len(returning) and not len(unopposed):
         raise Conflict("other values stand in the place of all that it took; amend or retract those instead")
+    if crossed := crossing(stored.joined(unopposed), unopposed.at(stored.ts)):
+        raise Conflict(f"{crossed}, so nothing was changed; amend the one that stands first")
+    # Otherwise the period returns just as it was, and so do its scores.
+    is_rescored = len(stored) or any(each.reason == CORRECTED and each.until >= undone.since for each in standing)
     theirs = await context.read(lambda c: alerts.listed(c, user, None, _ALL, patient=patient.id))
     command = commands.Restore(
         *(patient.id, undone.id, *ends, user.name),
@@ -123,6 +134,7 @@ async def undo_retraction(
         scores=taken[undone.id].scores,
         alerts=_to_stand_again(undone, taken[undone.id], [each.alert for each in theirs]),
         still_retracted=Excerpt.none().joined(*vitals.values()).within(*ends).pack(),
+        around=await around(context, patient.id, *ends) if is_rescored else None,
     )
     await carry_out(context, command, standing)
     return await as_changed(context, user, patient.id)
@@ -131,18 +143,35 @@ async def undo_retraction(
 async def settled(context: Context, patient: str) -> list[Retraction]:
     """The patient's retractions, once the series hold all that has been committed."""
     standing = await context.read(lambda connection: retractions.listed(connection, patient))
-    entry = await context.read(log.newest)
-    if entry and not await context.comes_true(lambda connection: not log.count_unsent(connection, entry, patient)):
+    # The log may be empty while a removal still waits as a parcel.
+    entry = await context.read(log.newest) or _NO_ENTRY
+    if not await context.comes_true(lambda connection: not log.count_unsent(connection, entry, patient)):
         raise HTTPException(503, "readings still wait for the series store, so nothing was changed; see `/healthz`")
     return standing
 
 
-async def measured_in(context: Context, patient: str, since: int, until: int) -> Excerpt:
+async def measured_in(context: Context, patient: str, since: int, until: int, measurement: str = "vitals") -> Excerpt:
     """With any that the series store has refused so far. These are read first, since they may be on their way."""
     held = await context.read(lambda connection: parcels.points_of(connection, patient))
-    stored = await context.long_history.run(read_period, context.series, "vitals", patient, since, until)
-    refused = (Excerpt.of(each.ts, each.columns(NAMES)) for each in held if each.measurement == "vitals")
+    stored = await context.long_history.run(read_period, context.series, measurement, patient, since, until)
+    fields = MEASUREMENTS["scores"] if measurement == "scores" else NAMES
+    refused = (Excerpt.of(each.ts, each.columns(fields)) for each in held if each.measurement == measurement)
     return stored.joined(*(each.within(since, until) for each in refused))
+
+
+async def around(context: Context, patient: str, since: int, until: int) -> bytes:
+    """The vitals of every NEWS2 that a change in this period can alter, however long ago that was."""
+    return (await measured_in(context, patient, since - REACH, until + REACH)).pack()
+
+
+def crossing(standing: Excerpt, new: Excerpt) -> str | None:
+    """Names the first pressure that the new values would make impossible."""
+    columns = [COLUMN["sbp"], COLUMN["dbp"]]
+    pressures = standing.at(new.ts[np.isfinite(new.values[:, columns]).any(axis=1)]).measured()
+    if not len(rows := np.flatnonzero(crossed_pressures(pressures.values))):
+        return None
+    sbp, dbp = pressures.values[rows[0], columns]
+    return f"at {clock.iso(int(pressures.ts[rows[0]]))} dbp would be {dbp:g}, above sbp at {sbp:g}"
 
 
 async def carry_out(context: Context, command: commands.Retract | commands.Restore, standing: list[Retraction]) -> None:

@@ -11,11 +11,12 @@ from pulseward.alerts.setups import Setups
 from pulseward.core.columns import Floats, Ints
 from pulseward.core.readings import Readings
 from pulseward.core.states import States
-from pulseward.core.vitals import COLUMN
+from pulseward.core.vitals import COLUMN, VITALS
 from pulseward.engine.batch import Batch, Moment
 from pulseward.engine.detection.examiner import Examiner
 from pulseward.engine.detection.recent import Ordered
 from pulseward.engine.retraction.excerpt import Excerpt
+from pulseward.engine.scores.news2 import News2
 from pulseward.engine.stages.imputing import Imputing
 from pulseward.engine.stages.placing import Placing
 from pulseward.engine.stages.receiving import Received
@@ -25,6 +26,8 @@ from pulseward.models.latest import Latest
 from pulseward.models.resting_pressure import RestingPressure
 
 _AT_ONCE = 8192
+REACH = max(vital.valid_for for vital in VITALS if vital.name != "weight")
+"""For how long a value can count towards NEWS2."""
 
 
 class Rescored(NamedTuple):
@@ -53,6 +56,26 @@ def rescore(past: Excerpt, slot: int, setups: Setups, serving: Forecaster, at: M
         sbp = placement.placed.fresh[:, COLUMN["sbp"]].copy()
         pressure.advance(readings.slots, readings.ts, sbp, placement.exertion.excused)
     return Rescored(states, place.latest, past.ts, past.values, np.concatenate(news2))
+
+
+def news2_anew(before: Excerpt, after: Excerpt, changed: Ints, slot: int, setups: Setups, at: Moment) -> Excerpt:
+    """The NEWS2 to store at the times whose vitals have changed, and wherever a value carried from those alters it."""
+    if not len(changed):
+        return Excerpt.none(1)
+    since, until = int(changed[0]), int(changed[-1]) + REACH
+    was, now = (_news2(past.within(since - REACH, until), slot, setups, at) for past in (before, after))
+    differs = np.isin(now.ts, changed) | ~was.has(now.ts, now.values)[:, 0]
+    # A score that repeated the one before it was not stored, and may no longer repeat it.
+    following = np.searchsorted(now.ts, np.union1d(now.ts[differs], changed), side="right")
+    differs[following[following < len(now)]] = True
+    return now.where(differs[:, None])
+
+
+def _news2(past: Excerpt, slot: int, setups: Setups, at: Moment) -> Excerpt:
+    states, past = _of_one(), past.measured()
+    place, score = Placing(states), News2(states)
+    parts = [score(place(_as_received(readings, slot, setups, at))) for readings in _in_parts(past, at)]
+    return Excerpt(past.ts, np.concatenate([np.empty(0), *parts])[:, None]).measured()
 
 
 def reexamine(past: Excerpt, patient: str, slot: int, setups: Setups, at: Moment) -> tuple[States, Retelling]:

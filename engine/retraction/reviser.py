@@ -15,11 +15,18 @@ from pulseward.engine.detection.detector import Detector
 from pulseward.engine.detection.examiner import RULES
 from pulseward.engine.detection.recent import Ordered
 from pulseward.engine.retraction.excerpt import Excerpt, remembered
-from pulseward.engine.retraction.hindsight import Rescored, reexamine, rescore
+from pulseward.engine.retraction.hindsight import Rescored, news2_anew, reexamine, rescore
 from pulseward.models.forecast.forecaster import Forecaster
 from pulseward.models.latest import Latest
 
 _EXAMINED = frozenset(condition.name for rule in RULES for condition in rule.conditions)
+
+
+class Rewritten(NamedTuple):
+    """What the series are to hold."""
+
+    vitals: Excerpt
+    news2: Excerpt
 
 
 class Revision(NamedTuple):
@@ -28,8 +35,7 @@ class Revision(NamedTuple):
     """What was taken out, or put back."""
     difference: Difference
     rescored: Rescored
-    rewritten: Excerpt | None = None
-    """What a correction leaves at the times that it takes out of the series."""
+    rewritten: Rewritten | None = None
 
 
 class Reviser:
@@ -54,28 +60,35 @@ class Reviser:
 
     def _correct(self, command: Correct, at: Moment) -> Revision:
         slot, wrong = self._states.slot(command.patient), Excerpt.unpack(command.vitals or b"")
-        known = Excerpt.unpack(command.past).joined(self._own(slot))
-        others = known.where(~wrong.fills(known.ts))
-        right = Excerpt.unpack(command.right).joined(others.at(wrong.ts))
+        added = Excerpt.unpack(command.added)
+        known = Excerpt.unpack(command.around).joined(Excerpt.unpack(command.past), self._own(slot))
+        # A place that was empty when the series were read may have been filled since.
+        wrong = wrong.joined(known.where(added.fills(known.ts)).measured().without(added))
+        others, changed = known.where(~wrong.fills(known.ts)), wrong.joined(added).ts
+        right = Excerpt.unpack(command.right).joined(others.at(changed))
         left = right.joined(remembered(others))
-        rescored, retold = (
-            self._rescore(slot, remembered(left), at),
-            self._reexamine(slot, wrong.joined(left), left, at),
-        )
+        before = wrong.joined(left.where(~added.fills(left.ts)))
+        rescored, retold = self._rescore(slot, remembered(left), at), self._reexamine(slot, before, left, at)
+        news2 = news2_anew(wrong.joined(known), right.joined(others), changed, slot, self._detector.setups, at)
         self._detector.recent.correct(slot, wrong, right)
         # No period is named, so an alert that the rules cannot see again stands: it may rest on another vital.
         difference = Difference(*retold, _EXAMINED, self._unfounded(slot, wrong, command.since, at))
-        return Revision(slot, wrong, difference, rescored, right.measured())
+        return Revision(slot, wrong, difference, rescored, Rewritten(right.measured(), news2))
 
     def restore(self, command: Restore, at: Moment) -> Revision:
         slot, returned = self._states.slot(command.patient), Excerpt.unpack(command.vitals)
         left = remembered(Excerpt.unpack(command.past).joined(self._own(slot)))
-        whole = left.joined(returned)
+        whole, rewritten = left.joined(returned), None
+        if command.around is not None:
+            stored = Excerpt.unpack(command.around).joined(left)
+            news2 = news2_anew(stored, stored.joined(returned), returned.ts, slot, self._detector.setups, at)
+            rewritten = Rewritten(returned, news2)
         rescored, retold = self._rescore(slot, remembered(whole), at), self._reexamine(slot, left, whole, at)
         ended = {name: alert.conditions[name].last for alert in command.alerts for name in alert.holding}
         again = self._detector.silence.expect_again(slot, self._latest.pauses(slot), ended)
         again += ["forecast"] * self._is_warned(slot)
-        return Revision(slot, returned, Difference(*retold, _EXAMINED, dict.fromkeys(again, True)), rescored)
+        difference = Difference(*retold, _EXAMINED, dict.fromkeys(again, True))
+        return Revision(slot, returned, difference, rescored, rewritten)
 
     def _unfounded(self, slot: int, taken: Excerpt, since: int, at: Moment) -> dict[str, bool]:
         """The silences and the forecast's warning that held only because of what was taken."""
