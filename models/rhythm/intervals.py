@@ -23,8 +23,10 @@ from pulseward.models.network import Matrix, Network
 SHORTEST_RR, LONGEST_RR = 150, 6000
 LONGEST_GAP = 30 * SECOND
 """Without a usable interval for longer, the rhythm is unknown."""
-SURE_AFTER = 3 * MINUTE
-"""Of AF, each moment counting by its probability. Half the time allowed for an alert, so doubtful AF makes it too."""
+_JITTER = 1500
+"""By how much more than its interval a beat may follow the last, and yet be taken for the very next."""
+SURE_AFTER = 2 * MINUTE
+"""Of AF, each moment counting by its probability. A third of the time allowed, so that doubtful AF makes it too."""
 
 FEWEST_INTERVALS = 12
 LAG = 8
@@ -44,7 +46,7 @@ _ECTOPIC_EVIDENCE = -0.2
 _BEATS_AT_ONCE = 8192
 
 _MEMORY = [
-    *[(name, "i8") for name in ("last", "intervals", "normals")],
+    *[(name, "i8") for name in ("heard", "last", "intervals", "normals", "last_rated", "rated")],
     ("times", "i8", _TIMES),
     ("lengths", "f4", _REMEMBERED),
     ("recent", "f4", _RATE_INTERVALS),
@@ -170,14 +172,19 @@ def _describe(table: Records, slots: Ints, times: Ints, rrs: Floats, ventricular
     for row in range(len(times)):
         memory, ts, rr = table[slots[row]], times[row], rrs[row]
         ectopic, memory.after_ventricular = ventricular[row] or memory.after_ventricular, ventricular[row]
+        detached, memory.heard = memory.heard > 0 and ts - memory.heard > rr + _JITTER, ts
         if not SHORTEST_RR <= rr <= LONGEST_RR:
+            continue
+        rates[row] = _rate(memory, ts, rr)
+        # Any rhythm looks irregular from a device that sends only one interval in many.
+        if detached:
             continue
         if ts - memory.last > LONGEST_GAP:
             memory.intervals = memory.normals = 0
-        memory.recent[memory.intervals % _RATE_INTERVALS], memory.times[memory.intervals % _TIMES] = rr, ts
+        memory.times[memory.intervals % _TIMES] = ts
         about[row] = memory.times[max(memory.intervals - _BACKDATED, 0) % _TIMES]
         memory.last, memory.intervals = ts, memory.intervals + 1
-        intervals[row], rates[row] = memory.intervals, _rate(memory)
+        intervals[row] = memory.intervals
         if not ectopic:
             _compare(memory, np.log(min(rr, 2500) / 800))
             normal[row] = memory.normals >= FEWEST_INTERVALS
@@ -186,9 +193,13 @@ def _describe(table: Records, slots: Ints, times: Ints, rrs: Floats, ventricular
 
 
 @inlined
-def _rate(memory: Record) -> float:
+def _rate(memory: Record, ts: int, newest: float) -> float:
     """From the middle half of the last intervals: it ignores a missed or false beat, yet is right in bigeminy."""
-    count = min(memory.intervals, _RATE_INTERVALS)
+    if ts - memory.last_rated > LONGEST_GAP:
+        memory.rated = 0
+    memory.recent[memory.rated % _RATE_INTERVALS] = newest
+    memory.last_rated, memory.rated = ts, memory.rated + 1
+    count = min(memory.rated, _RATE_INTERVALS)
     total, shortest, short, long, longest = 0.0, np.inf, np.inf, 0.0, 0.0
     for index in range(count):
         rr = np.float64(memory.recent[index])

@@ -1,6 +1,6 @@
 """Fits the model of AF from beat intervals, and measures it on records that each fit has not seen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from scipy.ndimage import median_filter
 from scipy.special import expit
 
 from pulseward.core.clock import DAY, MINUTE, SECOND
-from pulseward.core.columns import Flags, Floats, Ints, joined
+from pulseward.core.columns import Flags, Floats, Ints, joined, rows_of
 from pulseward.core.rhythm import Beats, Rhythm
 from pulseward.core.states import States
 from pulseward.models.network import Matrix, Network
@@ -23,9 +23,11 @@ from pulseward.models.rhythm.intervals import (
     IntervalModel,
     Thresholds,
 )
+from pulseward.models.rhythm.spot import listen
+from pulseward.models.rhythm.spot_training import labelled_spots
 
 FOLDS = 6
-STEPS = FOLDS + 1
+STEPS = FOLDS + 2
 """How often `train` calls `advance`."""
 
 _BEAT_SYMBOLS, _VENTRICULAR_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?"), list("VE")
@@ -33,7 +35,9 @@ _PIECE_SIZES = 20, 160
 _EXAMPLES_PER_PIECE = 20
 _PIECES = {"afdb": 500, "nsrdb": 120, "mitdb": 50}
 """Of each record, altered at random."""
-_SETTINGS = list(starmap(Thresholds, product((-1.0, -0.5, 0.0, 0.5), (0.0, 0.5, 1.0, 1.5, 2.0), (20.0, 40.0))))
+_COPIES = {Rhythm.AF: 12, Rhythm.SINUS: 1, Rhythm.OTHER: 1}
+"""Of each handheld recording."""
+_SETTINGS = list(starmap(Thresholds, product((-1.5, -1.0, -0.5, 0.0), (0.0, 0.5, 1.0), (20.0, 40.0))))
 
 
 class Recording(NamedTuple):
@@ -75,14 +79,16 @@ class Tally(NamedTuple):
 
 
 def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
-    """The content of `models/shipped/intervals.json`, from the unpacked `afdb`, `nsrdb` and `mitdb` in the folder."""
+    """The content of `models/shipped/intervals.json`, from the unpacked `afdb`, `nsrdb`, `mitdb` and `spots`."""
     recordings = [_read(header) for source in _PIECES for header in sorted((folder / source).glob("*.hea"))]
     random = np.random.default_rng(0)
     lessons = [_lesson(recording, random) for recording in recordings]
+    handheld = list(_handheld(folder, random))
+    advance(1)
     folds, sources = np.arange(len(recordings)) % FOLDS, np.array([recording.source for recording in recordings])
     tallies = np.zeros((len(recordings), 2, len(_SETTINGS), len(Tally._fields)))
     for fold in range(FOLDS):
-        network = _fit([lessons[index] for index in np.flatnonzero(folds != fold)], random)
+        network = _fit([lessons[index] for index in np.flatnonzero(folds != fold)], handheld, random)
         for index in np.flatnonzero(folds == fold):
             recording = recordings[index]
             tallies[index] = _tallies(recording, network)
@@ -94,13 +100,13 @@ def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
     unseen = tallies[np.arange(len(recordings)), :, chosen[folds]]
     figures = {source: _figures(unseen[sources == source, 0]) for source in _PIECES}
     figures["mitdb_without_beat_labels"] = _figures(unseen[sources == "mitdb", 1])
-    model = IntervalModel(_fit(lessons, random), _SETTINGS[_best(tallies[:, 0], sources)])
+    model = IntervalModel(_fit(lessons, handheld, random), _SETTINGS[_best(tallies[:, 0], sources)])
     advance(1)
     card = {
         "purpose": "Atrial fibrillation from beat intervals; see docs/af-model.md",
-        "data": "MIT-BIH Atrial Fibrillation, Normal Sinus Rhythm and Arrhythmia Databases (PhysioNet, ODC-By 1.0)",
+        "data": "MIT-BIH AF, Normal Sinus Rhythm and Arrhythmia Databases; CinC Challenge 2017 (PhysioNet, ODC-By 1.0)",
         "records": {source: int((sources == source).sum()) for source in _PIECES},
-        "validation": f"{FOLDS} folds by record; network and thresholds from the other folds",
+        "validation": f"{FOLDS} folds by record; network and thresholds from the other folds; no record set aside",
         "figures": figures,
     }
     return {"card": card, **model.parameters()}
@@ -108,8 +114,8 @@ def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
 
 def _read(header: Path) -> Recording:
     source, path = header.parent.name, str(header.with_suffix(""))
-    notes = wfdb.rdann(path, "atr")
-    marks = wfdb.rdann(path, "qrs") if source == "afdb" else notes
+    notes = wfdb.read_annotations(path, annotator="atr")
+    marks = wfdb.read_annotations(path, annotator="qrs") if source == "afdb" else notes
     is_beat = np.isin(marks.symbol, _BEAT_SYMBOLS)
     at = marks.sample[is_beat]
     changes = [(sample, note.strip("\0")) for sample, note in zip(notes.sample, notes.aux_note, strict=True)]
@@ -127,6 +133,17 @@ def _beats(rr: Floats, ventricular: Flags) -> Beats:
 def _unlabelled(recording: Recording) -> Recording:
     """As a chest strap would send it."""
     return recording._replace(beats=recording.beats._replace(ventricular=np.zeros(len(recording.af), bool)))
+
+
+def _handheld(folder: Path, random: np.random.Generator) -> Iterator[Piece]:
+    """Half a minute each, but of hundreds of hearts in AF where the long records have a dozen."""
+    for segment, rhythm in labelled_spots(folder):
+        beats = rows_of(listen(segment)[0], slice(1, None))
+        if rhythm in _COPIES and len(beats.ts) >= _PIECE_SIZES[0] and np.isnan(beats.rr).mean() < 0.1:
+            rr, every = np.nan_to_num(beats.rr, nan=np.nanmedian(beats.rr)), np.ones(len(beats.rr), bool)
+            for _ in range(_COPIES[rhythm]):
+                pace, labelled = np.exp(random.uniform(-0.1, 0.15)), random.random() < 0.4
+                yield Piece(rr * pace, beats.ventricular & labelled, every & (rhythm == Rhythm.AF), ~every)
 
 
 def _lesson(recording: Recording, random: np.random.Generator) -> Lesson:
@@ -184,8 +201,8 @@ def _with_early_beats(rr: Floats, allowed: Flags, random: np.random.Generator) -
     return rr - lost + random.uniform(0, 1) * np.roll(lost, 1)
 
 
-def _fit(lessons: Sequence[Lesson], random: np.random.Generator) -> Network:
-    pieces = [piece for lesson in lessons for piece in lesson.pieces]
+def _fit(lessons: Sequence[Lesson], handheld: list[Piece], random: np.random.Generator) -> Network:
+    pieces = handheld + [piece for lesson in lessons for piece in lesson.pieces]
     altered = _examples(_spliced(pieces, random), 2 * _EXAMPLES_PER_PIECE * len(pieces), random)
     inputs, af = joined([altered, *(lesson.examples for lesson in lessons)])
     return Network.fit(inputs, (24, 12, 1), lambda odds, rows: expit(odds) - af[rows, None], 4000, decay=1.0)

@@ -17,12 +17,15 @@ from pulseward.core.columns import Flags, Floats, Ints, rows_of
 from pulseward.core.compiling import compiled
 from pulseward.core.rhythm import Beats, Rhythm, Seconds, Segment
 from pulseward.core.states import States
-from pulseward.models.rhythm import intervals
 from pulseward.models.rhythm.waveform import WaveformAnalysis
 
 RHYTHMS = Rhythm.UNREADABLE, Rhythm.SINUS, Rhythm.AF, Rhythm.OTHER
 FEWEST_BEATS = 5
 """With fewer, a recording is unreadable."""
+LONGEST_SECONDS = 120
+"""No more of a recording is read, since the work grows with the square of its beats."""
+_LETHAL_SECONDS = 8
+"""Of VT or VF. A trembling hand can look like either for a few."""
 
 _HZ = 200
 _BEFORE, _AFTER = 70, 100
@@ -36,11 +39,11 @@ _EDGE = 100
 
 class Verdict(NamedTuple):
     rhythm: Rhythm
-    """One of `RHYTHMS`."""
+    """One of `RHYTHMS` or, if it is sustained, `VT` or `VF`."""
     confidence: float
-    """The model's probability of that rhythm."""
+    """The model's probability of that rhythm; for VT and VF, their share of the recording."""
     rate: float
-    """Beats a minute; NaN if the recording is unreadable."""
+    """Beats a minute; NaN if unreadable, and in VF."""
     beats: Ints
     """Their times."""
     ventricular: Flags
@@ -79,18 +82,34 @@ def shipped_model() -> SpotModel:
 
 
 def classify(segments: Sequence[Segment], model: SpotModel | None = None) -> list[Verdict]:
-    """Each segment is a whole recording, and is judged without regard to the others."""
+    """Each segment is a whole recording, and is judged without regard to the others.
+
+    >>> [verdict] = classify([Segment("a", 0, 300.0, np.zeros(9000, np.float32), spot=True)])
+    >>> verdict.rhythm.word
+    'unreadable'
+    """
     return [_verdict(segment, model or shipped_model()) for segment in segments]
 
 
 def _verdict(segment: Segment, model: SpotModel) -> Verdict:
+    segment = segment._replace(samples=segment.samples[: int(LONGEST_SECONDS * segment.hz)])
     beats, seconds = listen(segment)
-    if len(beats.ts) < FEWEST_BEATS:
-        return Verdict(Rhythm.UNREADABLE, 1.0, np.nan, beats.ts, beats.ventricular)
-    chances = model.chances(describe(segment, beats)[None])[0]
-    rhythm, rr = RHYTHMS[chances.argmax()], np.sort(np.diff(beats.ts))
-    rate = np.nan if rhythm == Rhythm.UNREADABLE else MINUTE / rr[len(rr) // 5 : len(rr) - len(rr) // 5].mean()
-    return Verdict(rhythm, float(chances.max()), float(rate), beats.ts, beats.ventricular)
+    rhythm, confidence = Rhythm.UNREADABLE, 1.0
+    vt, vf = (seconds.rhythm == Rhythm.VT).sum(), (seconds.rhythm == Rhythm.VF).sum()
+    if vt + vf >= _LETHAL_SECONDS:
+        # The trees never saw these, and take them for noise.
+        rhythm, confidence = Rhythm.VT if vt > vf else Rhythm.VF, (vt + vf) / len(seconds.ts)
+    elif len(beats.ts) >= FEWEST_BEATS:
+        chances = model.chances(describe(segment, beats)[None])[0]
+        rhythm, confidence = RHYTHMS[chances.argmax()], chances.max()
+    rate = np.nan if rhythm in (Rhythm.UNREADABLE, Rhythm.VF) else _rate(beats.ts)
+    return Verdict(rhythm, float(confidence), rate, beats.ts, beats.ventricular)
+
+
+def _rate(times: Ints) -> float:
+    """Without the longest and shortest fifth of the intervals, among which are those of missed and false beats."""
+    rr = np.sort(np.diff(times))
+    return float(MINUTE / rr[len(rr) // 5 : len(rr) - len(rr) // 5].mean()) if len(rr) else np.nan
 
 
 def listen(segment: Segment) -> tuple[Beats, Seconds]:
@@ -128,7 +147,6 @@ def describe(segment: Segment, beats: Beats) -> Floats:
         [len(wave) / _HZ, beats.ventricular.mean(), beats.ventricular.sum(), np.isnan(beats.rr).mean(), sound.mean()],
         [np.log(max(at[0], len(wave) - at[-1], 1) / _HZ)],
         [len(at) / len(found), np.log(np.diff(found).clip(20)).std()],
-        _fibrillation(rr),
         _timing(rr),
         _timing(rr[sound] if sound.sum() >= FEWEST_BEATS - 1 else rr),
         _usual_beat(usual),
@@ -181,15 +199,6 @@ def _intervals(segment: Segment, times: Floats) -> Floats:
     lost = np.flatnonzero(~np.isfinite(segment.samples)).searchsorted(times * segment.hz) / segment.hz
     rr, whole = np.diff(times).clip(0.1), np.diff(lost) < 0.03
     return np.where(whole, rr, _quantiles(rr[whole] if whole.any() else rr, 0.5))
-
-
-def _fibrillation(rr: Floats) -> Floats:
-    """What the model of long recordings makes of these intervals, heard twice over since they are so few."""
-    lengths = np.tile(rr * SECOND, 2)
-    ts = DAY + lengths.cumsum().astype(np.int64)
-    beats = Beats(np.zeros(len(ts), np.int64), ts, lengths, np.zeros(len(ts), bool), ts)
-    inputs = intervals.IntervalMemory(States()).advance(beats).inputs[len(rr) :]
-    return _quantiles(intervals.shipped_model().network(inputs)[:, 0], 0, 0.5, 1)
 
 
 def _shapes(wave: Floats, at: Ints) -> Floats:

@@ -11,7 +11,7 @@ import wfdb
 
 from pulseward.core.columns import Floats, Ints
 from pulseward.core.rhythm import Rhythm, Segment
-from pulseward.models.rhythm.spot import FEWEST_BEATS, RHYTHMS, SpotModel, describe, listen
+from pulseward.models.rhythm.spot import FEWEST_BEATS, RHYTHMS, SpotModel, classify, describe, listen
 
 FOLDS = 5
 STEPS = FOLDS + 2
@@ -20,25 +20,39 @@ STEPS = FOLDS + 2
 _WEIGHTS = np.array([1.0, 1.0, 1.6, 1.3])
 """Of each of `RHYTHMS`: F1 counts the rare ones as much as the common one."""
 _BOOSTING = {
-    **{"objective": "multiclass", "num_class": len(RHYTHMS), "learning_rate": 0.06, "num_leaves": 12, "max_bin": 63},
-    **{"feature_fraction": 0.2, "bagging_fraction": 0.8, "bagging_freq": 1, "lambda_l2": 5, "min_data_in_leaf": 15},
-    **{"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1},
+    "objective": "multiclass",
+    "num_class": len(RHYTHMS),
+    "learning_rate": 0.06,
+    "num_leaves": 12,
+    "min_data_in_leaf": 15,
+    "lambda_l2": 5,
+    "max_bin": 63,
+    "feature_fraction": 0.2,
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbose": -1,
 }
 _ROUNDS = 220
 
 
 def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
     """The content of `models/shipped/spot.json`, from the unpacked `spots` in the folder."""
-    features, truth = _examples(folder / "spots")
+    segments, labels = zip(*labelled_spots(folder), strict=True)
+    heard = ((segment, listen(segment)[0]) for segment in segments)
+    rows = {index: describe(*each) for index, each in enumerate(heard) if len(each[1].ts) >= FEWEST_BEATS}
+    described, features, truth = np.array(list(rows)), np.array(list(rows.values())), np.array(labels)
     advance(1)
-    # With too few beats there are no features, and the verdict is fixed.
-    described = ~np.isnan(features[:, 0])
-    folds, called = np.arange(len(truth)) % FOLDS, np.full(len(truth), Rhythm.UNREADABLE.value)
+    folds, called = np.arange(len(truth)) % FOLDS, np.zeros_like(truth)
     for fold in range(FOLDS):
-        seen, unseen = described & (folds != fold), described & (folds == fold)
-        called[unseen] = _fit(features[seen], truth[seen]).chances(features[unseen]).argmax(axis=1)
+        seen = folds[described] != fold
+        verdicts = classify(segments[fold::FOLDS], _fit(features[seen], truth[described][seen]))
+        # The challenge counts VT and VF as other rhythms.
+        called[fold::FOLDS] = [each.rhythm if each.rhythm in RHYTHMS else Rhythm.OTHER for each in verdicts]
         advance(1)
-    model = _fit(features[described], truth[described])
+    model = _fit(features, truth[described])
     advance(1)
     card = {
         "purpose": "The rhythm of a handheld recording; see docs/af-model.md",
@@ -53,22 +67,13 @@ def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
     return {"card": card, **model.parameters()}
 
 
-def _examples(folder: Path) -> tuple[Floats, Ints]:
-    with (folder / "labels.csv").open(newline="") as file:
-        labels = [row for row in csv.DictReader(file) if (folder / f"{row['record']}.hea").exists()]
-    rows = {}
-    for index, label in enumerate(labels):
-        segment = _read(folder / label["record"])
-        if len((beats := listen(segment)[0]).ts) >= FEWEST_BEATS:
-            rows[index] = describe(segment, beats)
-    features = np.full((len(labels), len(rows[min(rows)])), np.nan)
-    features[list(rows)] = list(rows.values())
-    return features, np.array([Rhythm[label["rhythm"].upper()] for label in labels])
-
-
-def _read(path: Path) -> Segment:
-    record = wfdb.rdrecord(str(path), channels=[0])
-    return Segment(path.name, 0, record.fs, record.p_signal[:, 0].astype(np.float32), spot=True)
+def labelled_spots(folder: Path) -> Iterator[tuple[Segment, Rhythm]]:
+    with (folder / "spots/labels.csv").open(newline="") as file:
+        for row in csv.DictReader(file):
+            path = folder / "spots" / row["record"]
+            if path.with_suffix(".hea").exists():
+                hz, record = wfdb.rdheader(str(path)).fs, wfdb.read_record(path, layout="expanded", resolution=32)
+                yield Segment(path.name, 0, hz, record.signals.values[0], spot=True), Rhythm[row["rhythm"].upper()]
 
 
 def _fit(features: Floats, truth: Ints) -> SpotModel:

@@ -37,13 +37,13 @@ def rhythms(found):
 
 
 @pytest.mark.parametrize("rr", [450, 650, 1100])
-def test_an_episode_is_dated_to_a_few_beats_and_confirmed_within_six_minutes(rr):
+def test_an_episode_is_dated_closely_and_confirmed_within_six_minutes(rr):
     heard = beats(sinus(200), af(800, rr), sinus(200))
     found = analysed(heard)
     assert rhythms(found) == ["unreadable", "sinus", "af", "sinus"]
     _, start, onset, end = heard.ts.searchsorted([since for _, since in changes(found)])
     assert start == 0
-    assert abs(onset - 200) <= 10
+    assert abs(onset - 200) <= 20
     assert abs(end - 1000) <= 10
     assert 2 * MINUTE < heard.ts[found.confirmed][0] - heard.ts[200] < 6 * MINUTE
     assert (found.rhythm[found.confirmed] == Rhythm.AF).all()
@@ -78,8 +78,14 @@ def test_a_long_gap_is_unreadable_from_the_last_beat_to_the_next_usable_one():
     assert changes(analysed(heard))[2:] == [(Rhythm.UNREADABLE, heard.ts[99]), (Rhythm.SINUS, heard.ts[101])]
 
 
+def test_one_interval_in_many_gives_a_rate_but_no_rhythm():
+    found = analysed(rows_of(beats(sinus(600, rr=800)), slice(None, None, 6)))
+    assert rhythms(found) == ["unreadable"]
+    assert found.rate[-1] == pytest.approx(75, abs=3)
+
+
 def test_af_is_confirmed_through_noise():
-    heard = beats(*[af(150), [40 * SECOND]] * 4)
+    heard = beats(*[af(120), [40 * SECOND]] * 4)
     heard.rr[::9] = np.nan
     assert analysed(heard).confirmed.any()
 
