@@ -128,7 +128,8 @@ class IntervalAnalysis:
         self._memory, self._episodes, self._model = IntervalMemory(states), Episodes(states), model or shipped_model()
 
     def advance(self, beats: Beats) -> Fibrillation:
-        found = []
+        # Any other layout would have the loops compiled again.
+        beats, found = Beats(*map(np.ascontiguousarray, beats)), []
         # In parts whose inputs stay in the processor's cache.
         for start in range(0, max(len(beats.ts), 1), _BEATS_AT_ONCE):
             part = rows_of(beats, slice(start, start + _BEATS_AT_ONCE))

@@ -31,7 +31,7 @@ STEPS = FOLDS + 2
 """How often `train` calls `advance`."""
 
 _BEAT_SYMBOLS, _VENTRICULAR_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?"), list("VE")
-_PIECE_SIZES = 20, 160
+_SHORTEST_PIECE, _LONGEST_PIECE = 20, 160
 _EXAMPLES_PER_PIECE = 20
 _PIECES = {"afdb": 500, "nsrdb": 120, "mitdb": 50}
 """Of each record, altered at random."""
@@ -139,7 +139,7 @@ def _handheld(folder: Path, random: np.random.Generator) -> Iterator[Piece]:
     """Half a minute each, but of hundreds of hearts in AF where the long records have a dozen."""
     for segment, rhythm in labelled_spots(folder):
         beats = rows_of(listen(segment)[0], slice(1, None))
-        if rhythm in _COPIES and len(beats.ts) >= _PIECE_SIZES[0] and np.isnan(beats.rr).mean() < 0.1:
+        if rhythm in _COPIES and len(beats.ts) >= _SHORTEST_PIECE and np.isnan(beats.rr).mean() < 0.1:
             rr, every = np.nan_to_num(beats.rr, nan=np.nanmedian(beats.rr)), np.ones(len(beats.rr), bool)
             for _ in range(_COPIES[rhythm]):
                 pace, labelled = np.exp(random.uniform(-0.1, 0.15)), random.random() < 0.4
@@ -165,7 +165,7 @@ def _spliced(pieces: Sequence[Piece], random: np.random.Generator) -> Recording:
 
 def _altered(recording: Recording, random: np.random.Generator) -> Piece:
     """A few dozen hearts are too few, so pieces of each are made to look like those of others."""
-    size = random.integers(*_PIECE_SIZES)
+    size = int(random.integers(_SHORTEST_PIECE, _LONGEST_PIECE))
     start = random.integers(len(recording.af) - size)
     rows = np.arange(start, start + size)
     rr, af = recording.beats.rr[rows].clip(200, 3000), recording.af[rows]
@@ -177,6 +177,7 @@ def _altered(recording: Recording, random: np.random.Generator) -> Piece:
     if random.random() < 0.2:
         rr = _with_early_beats(rr, ~af, random)
     ventricular = recording.beats.ventricular[rows] & (random.random(size) < random.choice([0, 0.8, 1]))
+    # A watch times each pulse loosely, misses some and makes up others.
     ts, kept = rr.cumsum() + random.normal(0, random.choice([0, 3, 10]), size), np.arange(size)
     if random.random() < 0.2:
         missed, false = random.random((2, size)) < random.uniform(0, 0.08, (2, 1))
@@ -225,8 +226,8 @@ def _tally(recording: Recording, found: Fibrillation) -> Tally:
     raised = ts[1:][found.confirmed[1:] & ~found.confirmed[:-1]]
     in_time = _any_between(ts[found.confirmed], onsets, onsets + 6 * MINUTE)
     explained = _any_between(ts[~other], raised - 10 * MINUTE, raised)
-    times = (rr @ beats for beats in (af & called, af, other & ~called, other))
-    return Tally(*times, len(onsets), in_time.sum(), (~explained).sum())
+    af_found, other_found = rr[af & called].sum(), rr[other & ~called].sum()
+    return Tally(af_found, rr[af].sum(), other_found, rr[other].sum(), len(onsets), in_time.sum(), (~explained).sum())
 
 
 def _any_between(times: Ints, starts: Ints, ends: Ints) -> Flags:

@@ -143,7 +143,7 @@ def describe(segment: Segment, beats: Beats) -> Floats:
     noise = (around[:, : _QRS.start].mean(axis=1) + around[:, _QRS.stop + 10 :].mean(axis=1)) / 2
     clean = (likeness > 0.85) & (noise < 2 * _quantiles(noise, 0.5))
     sound = clean[1:] & clean[:-1]
-    parts = [
+    parts: list[Any] = [
         [len(wave) / _HZ, beats.ventricular.mean(), beats.ventricular.sum(), np.isnan(beats.rr).mean(), sound.mean()],
         [np.log(max(at[0], len(wave) - at[-1], 1) / _HZ)],
         [len(at) / len(found), np.log(np.diff(found).clip(20)).std()],

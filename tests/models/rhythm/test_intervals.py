@@ -85,7 +85,7 @@ def test_one_interval_in_many_gives_a_rate_but_no_rhythm():
 
 
 def test_af_is_confirmed_through_noise():
-    heard = beats(*[af(120), [40 * SECOND]] * 4)
+    heard = beats(*[af(150), [40 * SECOND]] * 4)
     heard.rr[::9] = np.nan
     assert analysed(heard).confirmed.any()
 

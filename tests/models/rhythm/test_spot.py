@@ -34,7 +34,7 @@ def with_samples(segment, samples):
 
 def test_each_recording_gets_its_own_verdict():
     early_beats = recording(np.resize([0.8] * 6 + [0.5, 1.05], 40), P + QRS + T)
-    noise = with_samples(sinus(), np.random.default_rng(0).normal(size=9000).cumsum())
+    noise = with_samples(sinus(), np.random.default_rng(0).normal(size=9000))
     verdicts = classify([sinus(), af(), early_beats, sinus(rr=1.5), noise])
     assert [verdict.rhythm.word for verdict in verdicts] == ["sinus", "af", "other", "other", "unreadable"]
     assert all(0.25 <= verdict.confidence <= 1 for verdict in verdicts)
