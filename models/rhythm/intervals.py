@@ -129,7 +129,7 @@ class IntervalAnalysis:
 
     def advance(self, beats: Beats) -> Fibrillation:
         # Any other layout would have the loops compiled again.
-        beats, found = Beats(*map(np.ascontiguousarray, beats)), []
+        beats, found = Beats._make(map(np.ascontiguousarray, beats)), []
         # In parts whose inputs stay in the processor's cache.
         for start in range(0, max(len(beats.ts), 1), _BEATS_AT_ONCE):
             part = rows_of(beats, slice(start, start + _BEATS_AT_ONCE))
@@ -240,7 +240,7 @@ def _compare(memory: Record, length: float) -> None:
         # An early beat and its pause add up to two usual intervals.
         _size(min(abs(step), abs((now + past[0]) / 2 - past[1]), abs(now - past[2])), 0.03),
         _size(min(abs(step), abs(step_before), abs(past[1] - past[2])), 0.03),
-        _size(nearest, 0.04),
+        _size(np.float64(nearest), 0.04),
         alike / known,
         alike_pairs / known,
         _size(stray, 0.1),
