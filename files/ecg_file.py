@@ -3,7 +3,7 @@
 import re
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -83,7 +83,7 @@ def _read(path: Path, name: str | None) -> _Lead:
     return lead
 
 
-def _choose(names: Sequence[str], units: Sequence[str], wanted: str | None) -> int:
+def _choose(names: list[str], units: list[str], wanted: str | None) -> int:
     if not names:
         raise UserError("has no signals; give a record that holds the waveform")
     if wanted is not None:
