@@ -74,13 +74,13 @@ def train_rhythm(
     if missing := [name for name in _ECG_SETS if not any((folder / name).glob("*.hea"))]:
         raise UserError(f"{folder} has no records in {', '.join(missing)}; docs/data.md says where to get them")
     out.mkdir(parents=True, exist_ok=True)
-    for name, training in {
-        "waveform": waveform_training,
-        "intervals": intervals_training,
-        "spot": spot_training,
-    }.items():
-        with progress_bar(name.capitalize(), training.STEPS) as advance:
-            (out / f"{name}.json").write_bytes(msgspec.json.encode(training.train(folder, advance)) + b"\n")
+    for name, train, steps in (
+        ("waveform", waveform_training.train, len(waveform_training.ROUNDS)),
+        ("intervals", intervals_training.train, intervals_training.STEPS),
+        ("spot", spot_training.train, spot_training.STEPS),
+    ):
+        with progress_bar(name.capitalize(), steps) as advance:
+            (out / f"{name}.json").write_bytes(msgspec.json.encode(train(folder, advance)) + b"\n")
         print(f"Wrote {out / name}.json.")
 
 

@@ -61,7 +61,7 @@ class Heart:
         sinus = cycle * chance.gauss(1 + swing, 0.006)
         strengths = {each.kind: each.strength for each in spells if each.start <= last < each.end}
         if Kind.VF in strengths:
-            return [(last + (210 - 40 * strengths[Kind.VF]) * chance.lognormvariate(0, 0.2), Origin.CHAOS)]
+            return [(last + (200 - 40 * strengths[Kind.VF]) * chance.lognormvariate(0, 0.14), Origin.CHAOS)]
         if Kind.VT in strengths:
             return [(last + MINUTE / (160 + 50 * strengths[Kind.VT]) * chance.gauss(1, 0.012), Origin.VENTRICLE)]
         if Kind.PAUSE in strengths and last >= self._due:

@@ -31,7 +31,7 @@ class Lead:
         shapes = np.array([_P, *_QRS, *_T])
         self._p, *own = (shapes * build.uniform([1, 0.9, 0.7], [1, 1.1, 1.3], shapes.shape)).tolist()
         self._qrs, self._t = own[: len(_QRS)], own[len(_QRS) :]
-        self._ventricular = (_VENTRICULAR * np.array([1, 1, build.choice([-1, 1])])).tolist()
+        self._ventricular = (np.array(_VENTRICULAR) * [1, 1, build.choice([-1, 1])]).tolist()
         self._drift = rng.uniform(7, 13) * SECOND
         self._waves: list[tuple[float, float, float]] = []
 
@@ -67,9 +67,9 @@ class Lead:
     def _swing(self, beat: Beat) -> list[Sequence[float]]:
         """A wave that swells and fades, notched by the smaller wavefronts that circle beside it."""
         rng, cycle = self._rng, min(beat.rr, 300)
-        swell = 0.36 + 0.12 * math.sin(beat.ts / 410) + 0.08 * math.sin(beat.ts / 970)
+        swell = 0.26 + 0.08 * math.sin(beat.ts / 410) + 0.06 * math.sin(beat.ts / 970)
         up, down = swell * rng.uniform(0.4, 1.5, 2)
-        notches = [(rng.uniform(-cycle, 0), rng.uniform(5, 14), rng.normal(0, 0.07)) for _ in range(5)]
+        notches = [(rng.uniform(-cycle, 0), rng.uniform(5, 14), rng.normal(0, 0.09)) for _ in range(5)]
         return [(-cycle / 2, cycle / 5, -down), (0, cycle / 6, up), (0, cycle, rng.normal(0, 0.12)), *notches]
 
     @staticmethod

@@ -10,6 +10,7 @@ from pulseward.core.errors import UserError
 from pulseward.core.rhythm import Segment
 from pulseward.engine.rhythm.findings import Findings, Record
 from pulseward.engine.rhythm.paper import strip
+from pulseward.models.rhythm import intervals_training, spot_training, waveform_training
 
 
 def run(*words):
@@ -75,3 +76,14 @@ def test_paper_has_25_mm_to_the_second_and_10_to_the_millivolt():
 def test_training_names_the_sets_that_are_missing(tmp_path):
     with pytest.raises(UserError, match="no records in mitdb, afdb"):
         run("train-rhythm", tmp_path, "--out", tmp_path / "models")
+
+
+def test_training_writes_each_model_before_it_fits_the_next(tmp_path, monkeypatch):
+    for name in ("mitdb", "afdb", "nsrdb", "vfdb", "icu_alarms", "spots"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "r.hea").touch()
+    for training in (waveform_training, intervals_training, spot_training):
+        monkeypatch.setattr(training, "train", lambda folder, _: sorted(each.stem for each in folder.glob("*.json")))
+    run("train-rhythm", tmp_path, "--out", tmp_path)
+    written = [(tmp_path / f"{name}.json").read_text() for name in ("waveform", "intervals", "spot")]
+    assert written == ["[]\n", '["waveform"]\n', '["intervals","waveform"]\n']
