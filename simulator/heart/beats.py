@@ -34,7 +34,8 @@ class Heart:
     def __init__(self, patient: Patient, start: int) -> None:
         self._chance = Random(patient.key + start)
         self._breath = MINUTE / patient.baseline["resp"]
-        self._last = start - self._chance.uniform(0, 500)
+        # It was beating before it was watched, so a recording may begin anywhere in a beat.
+        self._last = start - self._chance.uniform(2, 3) * SECOND
         self._planned: list[tuple[float, Origin]] = []
         self._due = 0.0
         """When the next pause or run may come."""

@@ -80,7 +80,7 @@ def patch_segments(
 
 class Straps:
     def __init__(self, patients: Sequence[Patient], start: int, between: SpellsBetween) -> None:
-        self._pulses = pulses(patients, start, between)
+        self._start, self._pulses = start, pulses(patients, start, between)
         self._next = next(self._pulses)
 
     def intervals(self, until: int) -> Iterator[tuple[Patient, int, int, int]]:
@@ -88,5 +88,6 @@ class Straps:
         while (pulse := self._next).ts < until:
             for arrival in pulse.arrivals():
                 for ts, rr, _ in pulse.beats:
-                    yield pulse.patient, round(ts), round(ts) - round(ts - rr), arrival
+                    if ts >= self._start:
+                        yield pulse.patient, round(ts), round(ts) - round(ts - rr), arrival
             self._next = next(self._pulses)
