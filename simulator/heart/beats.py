@@ -34,7 +34,8 @@ class Heart:
     def __init__(self, patient: Patient, start: int) -> None:
         self._chance = Random(patient.key + start)
         self._breath = MINUTE / patient.baseline["resp"]
-        self._last = start - self._chance.uniform(0, 500)
+        # It was beating before it was watched, so a recording may begin anywhere in a beat.
+        self._last = start - self._chance.uniform(2, 3) * SECOND
         self._planned: list[tuple[float, Origin]] = []
         self._due = 0.0
         """When the next pause or run may come."""
@@ -61,7 +62,7 @@ class Heart:
         sinus = cycle * chance.gauss(1 + swing, 0.006)
         strengths = {each.kind: each.strength for each in spells if each.start <= last < each.end}
         if Kind.VF in strengths:
-            return [(last + (210 - 40 * strengths[Kind.VF]) * chance.lognormvariate(0, 0.2), Origin.CHAOS)]
+            return [(last + (200 - 40 * strengths[Kind.VF]) * chance.lognormvariate(0, 0.14), Origin.CHAOS)]
         if Kind.VT in strengths:
             return [(last + MINUTE / (160 + 50 * strengths[Kind.VT]) * chance.gauss(1, 0.012), Origin.VENTRICLE)]
         if Kind.PAUSE in strengths and last >= self._due:
