@@ -6,6 +6,8 @@ from pulseward.core.vitals import VITALS
 
 LOINC = "http://loinc.org"
 MDC = "urn:iso:std:iso:11073:10101"
+MDC_OID = "urn:oid:2.16.840.1.113883.6.24"
+"""The same system, as HL7's example of an ECG names it."""
 UCUM = "http://unitsofmeasure.org"
 
 PRESSURE_PANEL = "85354-9"
@@ -15,6 +17,11 @@ QUANTITY_OF = {code: vital.name for vital in VITALS for code in (vital.loinc, *v
 }
 """By LOINC code."""
 VITAL_OF_MDC = {str(code): vital.name for vital in VITALS for code in vital.mdc}
+ECG, ECG_STUDY = "131328", "11524-6"
+"""MDC_ECG_ELEC_POTL, which names no lead; and in LOINC."""
+ECG_LEADS = frozenset(str(int(ECG) + lead) for lead in range(256))
+HANDHELD = "urn:pulseward:ecg", "handheld"
+"""The system and code of an Observation's `method`."""
 GLUCOSE_AT_ANY_TIME = frozenset({"15074-8", "2339-0", "2345-7", "14749-6"})
 
 UNITS = {vital.name: vital.units for vital in VITALS if vital.units} | {

@@ -8,8 +8,9 @@ from pulseward.core import clock
 from pulseward.core.errors import Refused, quoted
 from pulseward.core.vitals import NAMES
 from pulseward.ingest.formats.codes import GLUCOSE_AT_ANY_TIME, QUANTITY_OF, UCUM, VITAL_OF_MDC, convert, own_unit
-from pulseward.ingest.formats.fhir_elements import Component, Observation
+from pulseward.ingest.formats.fhir_elements import Component, Observation, SampledData
 from pulseward.ingest.formats.fhir_ids import from_fhir
+from pulseward.ingest.formats.sampled_data import first_lead, is_ecg, segments_of
 from pulseward.ingest.formats.translation import MAX_ENTRIES, Correction, Translation, check_count, shaped
 
 EXAMPLE = """{"resourceType": "Observation", "status": "final", "subject": {"reference": "Patient/bed-7"},
@@ -111,20 +112,24 @@ class _Reader:
             return  # Such as the Patient and the Device that come with the Observations.
         observation, scope = shaped(entry.resource, Observation), id(entry.container or entry.resource)
         parts = [part for part in (observation, *observation.component) if _quantity(part)]
+        lead = first_lead(observation)
         try:
             self._check(observation, scope)
             if fallen := self._fallen.get(id(entry.resource)):
                 raise Refused(fallen.reason, f"its panel is refused: {fallen}")
         except Refused as refused:
             vitals = [part for part in parts if _quantity(part) in NAMES]
-            if refused.reason != "entered_in_error" or (parts and not vitals):
+            if refused.reason != "entered_in_error" or ((parts or lead) and not vitals):
                 raise
             if not self._into.may_correct:
                 raise Refused(refused.reason, f"{refused}; {_WHO_CORRECTS}") from None
             self._into.corrections += [_correction(part, observation, withdrawn=True) for part in vitals]
             return
-        if not parts and not observation.has_member:
+        if not (parts or lead or observation.has_member):
             raise _unknown_code(observation)
+        if lead:
+            with self._into.entry(entry.place):
+                self._take_ecg(lead, observation)
         for part in parts:
             with self._into.entry(entry.place):
                 self._take(part, observation)
@@ -153,6 +158,13 @@ class _Reader:
         if reference.startswith("#"):
             return self._resources.get((scope, reference))
         return self._resources.get((0, reference)) or self._resources.get((0, _relative(reference)))
+
+    def _take_ecg(self, lead: SampledData, observation: Observation) -> None:
+        self._into.segments += segments_of(self._into.patient, _instant("ECG", observation.start), observation, lead)
+        if observation.status in _AMENDED:
+            raise Refused(
+                "not_replaced", "an ECG is stored only where there is none; retract the period if it is wrong"
+            )
 
     def _take(self, part: Component, observation: Observation) -> None:
         quantity, effective = _quantity(part), observation.effective
@@ -221,6 +233,8 @@ def _quantity(part: Component) -> str:
 
 
 def _unknown_code(observation: Observation) -> Refused:
+    if any(map(is_ecg, (observation, *observation.component))):
+        return Refused("bad_value", "an ECG needs a valueSampledData, in a part that has the code of an ECG or a lead")
     codes = observation.code.loinc
     if not GLUCOSE_AT_ANY_TIME.isdisjoint(codes):
         return Refused("not_fasting", f"LOINC {quoted(codes[0])} is glucose at any time; the record takes it fasting")

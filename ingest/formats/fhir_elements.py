@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from pulseward.ingest.formats.codes import LOINC, MDC
+from pulseward.ingest.formats.codes import LOINC, MDC, MDC_OID
 
 MAX_PARTS = 100
 """Of one Observation: components, members, contained resources, or the codings of one code."""
@@ -31,7 +31,7 @@ class Concept(_Element):
 
     @property
     def mdc(self) -> list[str]:
-        return [each.code for each in self.coding if each.system == MDC]
+        return [each.code for each in self.coding if each.system in (MDC, MDC_OID)]
 
 
 class Identifier(_Element):
@@ -54,6 +54,15 @@ class Quantity(_Element):
     code: _Text | None = None
 
 
+class SampledData(_Element):
+    origin: Quantity
+    period: float
+    """Milliseconds from one point to the next."""
+    factor: float = 1
+    dimensions: int = 1
+    data: str = ""
+
+
 class Period(_Element):
     start: _Text | None = None
     end: _Text | None = None
@@ -62,6 +71,7 @@ class Period(_Element):
 class Component(_Element):
     code: Concept
     value_quantity: Quantity | None = None
+    value_sampled_data: SampledData | None = None
     data_absent_reason: Concept | None = None
     modifier_extension: list[Any] = []
 
@@ -70,6 +80,7 @@ class Observation(Component):
     status: _Text = ""
     subject: Reference | None = None
     focus: list[Any] = []
+    method: Concept | None = None
     device: Reference | None = None
     effective_date_time: _Text | None = None
     effective_instant: _Text | None = None
@@ -82,3 +93,7 @@ class Observation(Component):
         """A measurement that takes time is complete at its end."""
         period = self.effective_period or Period()
         return self.effective_date_time or self.effective_instant or period.end or period.start
+
+    @property
+    def start(self) -> str | None:
+        return self.effective_date_time or self.effective_instant or (self.effective_period or Period()).start

@@ -1,4 +1,4 @@
-"""What every format is turned into: readings with our own keys, clinical fields, and the faults of the rest."""
+"""What every format is turned into: readings with our own keys, ECG, clinical fields, and the rest's faults."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ import msgspec
 
 from pulseward.core import clock
 from pulseward.core.errors import Refused, quoted
+from pulseward.core.rhythm import Segment
 
 MAX_ENTRIES = 10_000
 """Entries are read one by one while every patient waits, so there may be fewer than in an array of our own."""
@@ -29,6 +30,7 @@ class Translation:
         self.patient, self.now, self.retained, self.may_correct = patient, now, retained, may_correct
         self.corrections: list[Correction] = []
         self.readings: list[dict[str, Any]] = []
+        self.segments: list[Segment] = []
         self.record: dict[str, float | bool] = {}
         self.faults: list[Refused] = []
         self.ignored: list[str] = []
