@@ -162,7 +162,9 @@ class _Decoding:
 
     def _add_translation(self, translation: Translation, message: Message) -> None:
         faults = translation.faults
-        if not (translation.readings or translation.record or translation.corrections or faults):
+        if not (
+            translation.readings or translation.segments or translation.record or translation.corrections or faults
+        ):
             found = "".join(f"{quoted(name)} is unknown; " for name in translation.ignored[:1])
             raise Refused("no_vitals", f"the message has no vital; {found}the vitals are {', '.join(NAMES)}")
         self._ignore(translation.ignored, message)
@@ -171,6 +173,11 @@ class _Decoding:
             try:
                 self._sent.append(self._reading(reading, message))
                 self._sources.append((message, translation.patient, 0))
+            except Refused as refused:
+                faults.append(refused)
+        for segment in translation.segments:
+            try:
+                self._add_segment(segment)
             except Refused as refused:
                 faults.append(refused)
         for position, fault in enumerate(faults):
