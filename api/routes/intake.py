@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from pulseward.alerts.alert import SYSTEM
 from pulseward.api.access import PatientId, Token, find_patient, signed_in
-from pulseward.api.context import Ctx
+from pulseward.api.context import Context, Ctx
 from pulseward.api.readings_schema import SCHEMAS
 from pulseward.api.routes.corrections import correct
 from pulseward.core import clock
@@ -35,6 +35,7 @@ class Receipt(BaseModel):
     clinical: list[str] = Field(description="The fields of the clinical record that were set.")
     ignored: list[str] = Field(description="Keys that are no vital; 20 at most.")
     refused: list[Fault]
+    samples: int | None = Field(default=None, description="How many samples of ECG were accepted, if any were.")
 
 
 class _Sending(NamedTuple):
@@ -44,7 +45,7 @@ class _Sending(NamedTuple):
 
 
 async def _sending(request: Request, context: Ctx, token: Token, patient: PatientId) -> _Sending:
-    """A device's login is known to this route alone, which is what keeps it from every other."""
+    """A device's login is known to the routes that take readings and ECG alone, which keeps it from every other."""
     request.state.patient = patient
     if worn_by := await context.read(lambda connection: devices.patient_of(connection, token)):
         request.state.user = f"device:{worn_by}"
@@ -59,20 +60,32 @@ async def _sending(request: Request, context: Ctx, token: Token, patient: Patien
     return _Sending(patient, user.name)
 
 
-@router.post("/patients/{id}/readings", openapi_extra={"requestBody": _BODY})
-async def post_readings(request: Request, context: Ctx, sending: Annotated[_Sending, Depends(_sending)]) -> Receipt:
+Sender = Annotated[_Sending, Depends(_sending)]
+
+
+@router.post("/patients/{id}/readings", openapi_extra={"requestBody": _BODY}, response_model_exclude_none=True)
+async def post_readings(request: Request, context: Ctx, sender: Sender) -> Receipt:
     """Takes whatever the topic `patients/<id>/vitals` takes, and answers once it is committed.
 
     An unknown patient is enrolled. If nothing is usable, the answer is 422 with the reasons. From a physician or an
     admin, an Observation that is `amended` or `entered-in-error` replaces or retracts the stored value.
     """
-    if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() not in SCHEMAS:
+    if media_type(request) not in SCHEMAS:
         raise HTTPException(415, f"send the body with a `Content-Type` of {' or '.join(SCHEMAS)}")
-    patient, clinician = sending
-    message = Message(f"patients/{patient}/vitals", await request.body(), may_correct=clinician is not None)
+    return await take(context, sender, "vitals", await request.body())
+
+
+def media_type(request: Request) -> str:
+    return request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+
+
+async def take(context: Context, sender: _Sending, subject: str, payload: bytes) -> Receipt:
+    """As a message on the patient's topic for that subject."""
+    patient, clinician = sender
+    message = Message(f"patients/{patient}/{subject}", payload, may_correct=clinician is not None)
     decoded = await run_in_threadpool(Decoder().decode, [message], clock.now())
     refused = [Fault(reason=each.reason, detail=each.detail) for each in faults_of(decoded)]
-    has_news, corrected = bool(len(decoded.readings) or decoded.updates), 0
+    has_news, corrected = bool(len(decoded.readings) or decoded.updates or decoded.segments), 0
     try:
         # First, so that an alert goes from the wrong value to the right one in a single step.
         if clinician and decoded.corrections:
@@ -92,4 +105,5 @@ async def post_readings(request: Request, context: Ctx, sending: Annotated[_Send
         clinical=[field for update in decoded.updates for field in update.fields],
         ignored=[key[:100].encode(errors="backslashreplace").decode() for key in list(decoded.ignored)[:20]],
         refused=refused,
+        samples=sum(len(segment.samples) for segment in decoded.segments) or None,
     )
