@@ -24,6 +24,7 @@ from pulseward.api.routes import (
     administration,
     alerts,
     care,
+    ecg_intake,
     exports,
     intake,
     models,
@@ -88,8 +89,9 @@ def create_app(context: Context, allowed_origins: Sequence[str] = ()) -> FastAPI
         app.include_router(routes.router, prefix="/api/v1", dependencies=[Depends(signed_in), strict])
     # FHIR has a server pass over a parameter that it does not know.
     app.include_router(fhir.router, prefix="/api/v1", dependencies=[Depends(signed_in)])
-    # It checks the token itself, which may be a device's.
-    app.include_router(intake.router, prefix="/api/v1", dependencies=[strict])
+    # They check the token themselves, which may be a device's.
+    for routes in (intake, ecg_intake):
+        app.include_router(routes.router, prefix="/api/v1", dependencies=[strict])
     app.include_router(operations.public)
     app.mount("/page", StaticFiles(directory=_WARD_PAGE, follow_symlink=True))
 

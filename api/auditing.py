@@ -15,7 +15,7 @@ from pulseward.store.records import audit
 _SAME_READ = 5 * clock.MINUTE
 """A client that polls is reading the same thing, and is noted once in this time."""
 _LONGEST_DETAIL = 2000
-_BODY_KEPT_OUT = ("/destinations", "/risk", "/readings")
+_BODY_KEPT_OUT = ("/destinations", "/risk", "/readings", "/ecg")
 """Their bodies hold secrets or readings."""
 
 
