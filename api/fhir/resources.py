@@ -1,4 +1,4 @@
-"""Measurements, risks and alerts as FHIR R4 resources."""
+"""Measurements, ECG, risks and alerts as FHIR R4 resources."""
 
 import math
 from collections.abc import Mapping
@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 from pulseward.alerts.alert import Alert, Priority
 from pulseward.core import clock
 from pulseward.core.vitals import HORIZON, VITALS
-from pulseward.ingest.formats.codes import LOINC, PRESSURE_PANEL, UCUM, own_unit
+from pulseward.ingest.formats.codes import ECG, ECG_STUDY, HANDHELD, LOINC, MDC, PRESSURE_PANEL, UCUM, own_unit
 from pulseward.ingest.formats.fhir_ids import to_fhir
 from pulseward.store.records.patients import Patient
+from pulseward.store.rhythm.waveforms import Trace
 
 Resource: TypeAlias = dict[str, Any]
 
@@ -41,6 +42,21 @@ def observation(patient: str, kind: str, ts: int, values: Mapping[str, float]) -
         "category": [_concept(f"{_TERMS}/observation-category", "vital-signs", "Vital signs")],
         "effectiveDateTime": clock.iso(ts),
         **result,
+    }
+
+
+def ecg_observation(patient: str, kind: str, ts: int, trace: Trace, *, is_whole: bool) -> Resource:
+    """The data are whole microvolts, as they are stored."""
+    period, codings = 1000 / trace.hz, [{"system": MDC, "code": ECG}, {"system": LOINC, "code": ECG_STUDY}]
+    data = " ".join("E" if math.isnan(sample) else str(round(1000 * sample)) for sample in trace.samples.tolist())
+    origin = {"value": 0, "unit": "mV", "system": UCUM, "code": "mV"}
+    end = trace.ts + round(period * len(trace.samples))
+    return _about(patient, "Observation", f"{kind}-{ts}-{key_of(patient)}", "final" if is_whole else "preliminary") | {
+        "category": [_concept(f"{_TERMS}/observation-category", "procedure", "Procedure")],
+        "code": {"coding": codings, "text": "ECG"},
+        "effectivePeriod": {"start": clock.iso(trace.ts), "end": clock.iso(end)},
+        "valueSampledData": {"origin": origin, "period": period, "factor": 0.001, "dimensions": 1, "data": data},
+        **({"method": _concept(*HANDHELD, "Handheld recording")} if kind == "spot" else {}),
     }
 
 

@@ -15,6 +15,7 @@ from pulseward.api.context import Context, Ctx
 from pulseward.api.fhir.outcomes import BASE, FhirResponse
 from pulseward.api.fhir.resources import KEY_PREFIX, KINDS, LONGEST_KEY, Resource, flag, key_of, risk_assessments
 from pulseward.api.fhir.search import kinds_of, observations, period_of
+from pulseward.api.fhir.waveforms import ECG_KINDS, MOST_IN_A_BUNDLE, ecg_observations
 from pulseward.core import clock
 from pulseward.core.errors import NotFound, UserError, quoted
 from pulseward.ingest.formats.fhir_ids import from_fhir
@@ -99,25 +100,26 @@ async def search_observations(
     request: Request,
     context: Ctx,
     patient: Required,
-    code: Annotated[tuple[str, ...], Query(description="LOINC codes, comma-separated.")] = (),
+    code: Annotated[tuple[str, ...], Query(description="LOINC codes, comma-separated; 131328 for the ECG.")] = (),
     date: Annotated[tuple[str, ...], Query(description="Such as `ge2026-03-01`; repeat it for a period.")] = (),
     count: Count = 100,
     cursor: Annotated[str, Query(alias="_cursor", pattern="^([0-9]{1,13}-[a-z0-9]+)?$")] = "",
     sort: Annotated[Literal["date"], Query(alias="_sort")] = "date",
 ) -> Resource:
-    """Measured vitals, oldest first. Estimates are never among them."""
-    count, kinds, period = min(count, _LONGEST_LISTING), kinds_of(code), period_of(date)
-    found = await context.history.run(observations, context.series, patient.id, kinds, period, count + 1, cursor)
+    """Measured vitals, and the ECG if `code` asks for it, oldest first. Estimates are never among them."""
+    kinds, period = kinds_of(code), period_of(date)
+    count = min(count, MOST_IN_A_BUNDLE if "ecg" in kinds else _LONGEST_LISTING)
+    found = await _observations(context, patient.id, kinds, period, count + 1, cursor)
     following = found[count][0] if len(found) > count else None
     return _bundle(request, context, "Observation", [resource for _, resource in found[:count]], following)
 
 
 @router.get("/Observation/{id}")
 async def read_observation(request: Request, context: Ctx, user: Anyone, wanted: Id) -> Resource:
-    if parts := re.fullmatch(f"({'|'.join(KINDS)})-([0-9]{{12,13}})-(.+)", wanted):
+    if parts := re.fullmatch(f"({'|'.join([*KINDS, *ECG_KINDS])})-([0-9]{{12,13}})-(.+)", wanted):
         patient, ts = await _with_key(request, context, user, parts[3]), int(parts[2])
         period = (ts, min(ts + 1, clock.LATEST))
-        if found := await context.history.run(observations, context.series, patient.id, [parts[1]], period, 1):
+        if found := await _observations(context, patient.id, [parts[1]], period, 1, f"{ts}-{parts[1]}"):
             return found[0][1]
     raise NotFound(f"there is no Observation '{wanted}' among yours")
 
@@ -163,6 +165,16 @@ async def read_flag(request: Request, context: Ctx, user: Anyone, wanted: Id) ->
         raise NotFound(f"there is no Flag '{wanted}' among yours")
     request.state.patient = found[0].alert.patient
     return flag(found[0].alert)
+
+
+async def _observations(
+    context: Context, patient: str, kinds: Sequence[str], period: tuple[int, int], count: int, cursor: str
+) -> list[tuple[str, Resource]]:
+    found = await context.history.run(observations, context.series, patient, kinds, period, count, cursor)
+    if any(kind in ECG_KINDS for kind in kinds):
+        found += await context.read(lambda c: ecg_observations(c, patient, kinds, period, count, cursor))
+    # A time has 12 digits or 13.
+    return sorted(found, key=lambda each: (each[0].index("-"), each[0]))[:count]
 
 
 async def _find(request: Request, context: Context, user: User, patient: str) -> patients.Patient:

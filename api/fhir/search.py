@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from pulseward.api.fhir.resources import KINDS, Resource, observation
+from pulseward.api.fhir.waveforms import ECG_KINDS
 from pulseward.core import clock
 from pulseward.core.errors import UserError, quoted
-from pulseward.ingest.formats.codes import LOINC, PRESSURE_PANEL, QUANTITY_OF
+from pulseward.ingest.formats.codes import ECG, ECG_STUDY, LOINC, MDC, MDC_OID, PRESSURE_PANEL, QUANTITY_OF
 from pulseward.store.series.interface import Series
 
 _DATE = re.compile(
@@ -23,14 +24,21 @@ _KIND_OF = {PRESSURE_PANEL: "bp"} | {
     code: kind for code, name in QUANTITY_OF.items() for kind, vitals in KINDS.items() if name in vitals
 }
 
+_ECG_TOKENS = frozenset({ECG, f"{MDC}|{ECG}", f"{MDC_OID}|{ECG}", ECG_STUDY, f"{LOINC}|{ECG_STUDY}"})
+
 
 def kinds_of(codes: Iterable[str]) -> list[str]:
-    """A comma means "or", and a repeated parameter "and". A code that we do not have matches nothing."""
+    """A comma means "or", and a repeated parameter "and". A code that we do not have matches nothing.
+
+    The ECG must be asked for by its code, or it would bury the vitals.
+    """
+    choices = [[token.strip() for token in choice.split(",")] for choice in codes]
     kinds = set(KINDS)
-    for choice in codes:
-        tokens = [token.strip() for token in choice.split(",")]
+    for tokens in choices:
         if f"{LOINC}|" not in tokens:
             kinds &= {_KIND_OF.get(token.removeprefix(f"{LOINC}|")) for token in tokens}
+    if choices and not any(map(_ECG_TOKENS.isdisjoint, choices)):
+        kinds.update(ECG_KINDS)
     return sorted(kinds)
 
 
@@ -51,6 +59,7 @@ def observations(
     cursor_ts, _, cursor_kind = cursor.partition("-")
     since = (int(cursor_ts or 0), cursor_kind)
     start, end = max(period[0], since[0]), period[1]
+    kinds = [kind for kind in kinds if kind in KINDS]
     fields = [name for kind in kinds for name in KINDS[kind]]
     if start >= end or not fields:
         return []
