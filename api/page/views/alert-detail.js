@@ -1,4 +1,4 @@
-// One alert: its actions, its patient's other open alerts, its timeline and its deliveries.
+// One alert: its actions, its ECG, its patient's other open alerts, its timeline and its deliveries.
 
 import { alertRow, alertTags } from "./alert-list.js";
 import { acknowledgeAllButton, acknowledgeButton, answer, checkSeen, stamper } from "./answers.js";
@@ -7,6 +7,7 @@ import { h, show } from "../dom.js";
 import { act, ask, minutesField, toast } from "../forms.js";
 import { badge, byUrgency, empty, facts, quietTags, tag } from "../parts.js";
 import { resume } from "./patient-forms.js";
+import { alertStrip } from "../rhythm/alert-strip.js";
 import { mayAct } from "../session.js";
 import { SteadyList } from "../steady.js";
 import { timeline } from "./timeline.js";
@@ -25,9 +26,11 @@ export function alertDetail(id) {
   const beside = h("div.beside", { hidden: true }, othersHead, rows);
   const steady = new SteadyList(rows);
   const stamp = stamper();
+  const strip = alertStrip();
   const text = h("input", { "aria-label": "Comment", placeholder: "Add a comment", required: true, maxlength: 1000, autocomplete: "off" });
   const form = h("form.comment", { onsubmit: comment, hidden: true }, text, h("button", "Comment"));
-  const element = h("section.card", { tabindex: -1, "aria-label": "Alert" }, h("a.back", { href: "#/alerts" }, "‹ All alerts"), head, beside, form, body);
+  const element = h("section.card", { tabindex: -1, "aria-label": "Alert" }, h("a.back", { href: "#/alerts" }, "‹ All alerts"),
+    head, strip.element, beside, form, body);
 
   async function comment(event) {
     event.preventDefault();
@@ -48,6 +51,7 @@ export function alertDetail(id) {
         ? await Promise.all([get(`patients/${alert.patient}`), list("alerts", { patient: alert.patient, open: true })])
         : [null, { items: [] }];
       const others = byUrgency(open.items.filter((other) => other.id !== id));
+      await strip.load(alert, patient);
       state = { alert, patient, others, steps: steps.items, deliveries: deliveries.items };
     } catch (error) {
       if (!error.final) throw error;
@@ -59,6 +63,8 @@ export function alertDetail(id) {
     form.hidden = !state || !mayAct();
     const [alert, ...others] = state ? stamp([state.alert, ...steady.arrange(state.others)]) : [];
     show(head, state ? heading(alert, others, state.patient) : empty(fault ?? "Loading…"));
+    if (state) strip.draw();
+    else strip.element.hidden = true;
     beside.hidden = !others.length;
     show(othersHead, state && `This patient's other open alerts (${state.others.length})`);
     show(rows, others.map((other) => alertRow(other, { withPatient: false })));

@@ -24,6 +24,7 @@ async function detailFields(patient) {
     { name: "team", label: "Care team", options: [[null, "Unassigned: every physician"], ...[...teams].map((team) => [team, team])] },
     { name: "profile", label: "Profile", options: [["ward", "Ward"], ["home", "Home"]] },
     { name: "news2_scale", label: "NEWS2 SpO₂ scale", options: [[1, "Scale 1"], [2, "Scale 2: hypercapnic failure"]] },
+    { name: "known_af", label: "Atrial fibrillation", options: [[false, "Not known: it pages"], [true, "Known: only its rate pages"]] },
   ].map((field) => ({ ...field, value: patient[field.name] }));
 }
 

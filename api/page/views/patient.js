@@ -1,4 +1,4 @@
-// One patient: latest values, open alerts, history and scores.
+// One patient: latest values, open alerts, rhythm, history and scores.
 
 import { alertRow } from "./alert-list.js";
 import { acknowledgeAllButton, stamper } from "./answers.js";
@@ -8,6 +8,7 @@ import { historyPanel } from "./history.js";
 import { byUrgency, dataAge, empty, news2, patientTags, probability, reading, sparkline } from "../parts.js";
 import { forecastCard, limitsCard, observationsCard, recordCard, retractionsCard, riskCard } from "./patient-cards.js";
 import * as forms from "./patient-forms.js";
+import { rhythmPanel } from "../rhythm/panel.js";
 import { mayAct, session } from "../session.js";
 import { SteadyList } from "../steady.js";
 import { MINUTE, ahead, bedName, listed, named } from "../words.js";
@@ -21,9 +22,10 @@ export function patientView(id) {
   const steady = new SteadyList(rows);
   const stamp = stamper();
   const history = historyPanel(id);
+  const rhythm = rhythmPanel(id);
   const body = h("div.columns", { hidden: true },
     h("section.card.flush.open-alerts", { "aria-label": "Open alerts" }, alertsHead, rows),
-    history.element,
+    h("div.charts", rhythm.element, history.element),
     cards);
   const element = h("div.patient", head, tiles, body);
 
@@ -39,6 +41,7 @@ export function patientView(id) {
     // The reasons cost the service a few hundred predictions, so they are asked for only when they may have changed.
     const on = JSON.stringify([patient.clinical, patient.scores.cad_risk, patient.cad, Math.floor(Date.now() / MINUTE)]);
     if (on !== assessed.on) assessed = { on, risk: await get(`${path}/risk`) };
+    await rhythm.load(patient, retractions.items);
     state = { patient, open: byUrgency(open.items), recent: recent.items, limits: limits.items, forecast, retractions: retractions.items };
   }
 
@@ -54,6 +57,7 @@ export function patientView(id) {
     show(cards,
       forecastCard(forecast), riskCard(assessed.risk, patient), observationsCard(patient), recordCard(patient), limitsCard(limits),
       retractionsCard(retractions, patient));
+    rhythm.draw();
     history.update({ patient, limits, alerts: recent, retractions });
   }
 

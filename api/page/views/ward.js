@@ -4,6 +4,7 @@ import { get } from "../api.js";
 import { h, show } from "../dom.js";
 import { live, refresh } from "../live.js";
 import { badge, byUrgency, choices, dataAge, empty, heldNote, news2, patientTags, probability, reading, sparkline } from "../parts.js";
+import { currentRhythm } from "../rhythm/current.js";
 import { enrol } from "./patient-forms.js";
 import { mayAct, session } from "../session.js";
 import { SteadyList } from "../steady.js";
@@ -15,7 +16,7 @@ const MOST_BADGES = 2;
 function columns() {
   const vital = (name, label = named(name)) => [label, session.vitals[name].unit];
   return [
-    ["Patient"], ["Alerts"], vital("hr"), vital("spo2"), vital("resp"), vital("sbp", "Pressure"), vital("temp", "Temp"),
+    ["Patient"], ["Rhythm and alerts"], vital("hr"), vital("spo2"), vital("resp"), vital("sbp", "Pressure"), vital("temp", "Temp"),
     ["NEWS2"], ["Forecast", "4 h"], ["Last reading"],
   ];
 }
@@ -104,6 +105,7 @@ function row(patient) {
       h("a", { href }, patient.name || patient.id),
       h("small", listed(bedName(patient.bed), patient.profile === "home" && "Home", patient.name && patient.id, patient.team))),
     h("td.flags", h("div",
+      currentRhythm(patient),
       byUrgency(patient.alerts).slice(0, MOST_BADGES).map((alert) => badge(alert.priority, named(alert.kind), alert)),
       extra > 0 && h("span.tag", `+${extra}`),
       patientTags(patient))),
