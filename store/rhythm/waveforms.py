@@ -81,7 +81,8 @@ def trace(connection: Connection, patient: str, start: int, end: int, *, spot: b
 def newest(connection: Connection, patient: str) -> int | None:
     """The end of the last continuous ECG."""
     query = select(waveforms.c.end_ts).where(*_of(patient, False)).order_by(waveforms.c.ts.desc())
-    return connection.scalar(query.limit(1))
+    end: int | None = connection.scalar(query.limit(1))
+    return end
 
 
 def recordings(connection: Connection, patient: str, start: int, end: int) -> list[Recording]:
@@ -95,7 +96,7 @@ def recordings(connection: Connection, patient: str, start: int, end: int) -> li
 def everything(connection: Connection, patient: str) -> Iterator[tuple[Segment, bool]]:
     """With whether it is retracted."""
     query = select(waveforms).where(waveforms.c.patient == patient).order_by(waveforms.c.spot, waveforms.c.ts)
-    for row in connection.execution_options(yield_per=500).execute(query):
+    for row in connection.execute(query.execution_options(yield_per=500)):
         yield Segment(patient, row.ts, row.hz, _unpack(row.samples), row.spot), row.retraction is not None
 
 
@@ -152,11 +153,10 @@ def _unpack(packed: bytes) -> NDArray[np.float32]:
 
 def _at_rate(row: Row[Any], hz: float) -> Floats:
     samples = _unpack(row.samples).astype(float).round(3)
-    if row.hz == hz:
-        return samples
-    return np.interp(
-        np.arange(round(len(samples) * hz / row.hz)) * row.hz / hz, np.arange(len(samples)), samples
-    ).round(3)
+    if row.hz != hz:
+        places = np.arange(round(len(samples) * hz / row.hz)) * row.hz / hz
+        samples = np.interp(places, np.arange(len(samples)), samples).round(3)
+    return samples
 
 
 @compiled
