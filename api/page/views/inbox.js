@@ -8,7 +8,7 @@ import { h, show } from "../dom.js";
 import { refresh } from "../live.js";
 import { choices, empty, heldNote } from "../parts.js";
 import { SteadyList } from "../steady.js";
-import { PRIORITIES, named } from "../words.js";
+import { PRIORITIES, capital } from "../words.js";
 
 const STEP = 50;
 const SCOPES = { open: { open: true }, unacknowledged: { acknowledged: false }, active: { active: true }, all: {} };
@@ -51,7 +51,7 @@ export function inboxView(id) {
   }
 
   function draw() {
-    const options = (names) => names.map((name) => [name, named(name)]);
+    const options = (names) => names.map((name) => [name, capital(name)]);
     show(tools,
       choices("State", options(Object.keys(SCOPES)), query.scope, (scope) => change({ scope })),
       choices("Priority", [[null, "Any priority"], ...options(PRIORITIES)], query.priority, (priority) => change({ priority })));
