@@ -118,9 +118,10 @@ async def search_observations(
 async def read_observation(request: Request, context: Ctx, user: Anyone, wanted: Id) -> Resource:
     if parts := re.fullmatch(f"({'|'.join([*KINDS, *ECG_KINDS])})-([0-9]{{12,13}})-(.+)", wanted):
         patient, ts = await _with_key(request, context, user, parts[3]), int(parts[2])
-        period = (ts, min(ts + 1, clock.LATEST))
-        if found := await _observations(context, patient.id, [parts[1]], period, 1, f"{ts}-{parts[1]}"):
-            return found[0][1]
+        # The ECG of a minute may begin anywhere in it.
+        period, cursor = (ts, min(ts + clock.MINUTE, clock.LATEST)), f"{ts}-{parts[1]}"
+        if found := dict(await _observations(context, patient.id, [parts[1]], period, 1, cursor)).get(cursor):
+            return found
     raise NotFound(f"there is no Observation '{wanted}' among yours")
 
 
