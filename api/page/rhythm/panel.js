@@ -25,7 +25,8 @@ export function rhythmPanel(id) {
   const element = h("section.card.flush.rhythm-panel", { "aria-label": "Rhythm", hidden: true },
     title, h("div.inside", viewer.element, tools, timeline.element, figures));
 
-  async function load(latest, retractions) {
+  /** Nothing waits for it: the counts come from the series store, whose outage must not hold up the alerts. */
+  function load(latest, retractions) {
     patient = latest;
     if (!hasRhythm(patient)) return;
     const before = news;
@@ -33,11 +34,12 @@ export function rhythmPanel(id) {
     if (news !== before) for (const summary of [period, fortnight]) summary.expire();
     const [path, timezone] = [`patients/${id}/rhythm`, Intl.DateTimeFormat().resolvedOptions().timeZone];
     const midnight = new Date(now() - (DAYS - 1) * DAY).setHours(0, 0, 0, 0);
-    await Promise.all([
+    const loads = [
       viewer.load(),
       period.renew(span, span > DAY ? MINUTE : 10 * SECOND, path, { from: Math.round(now() - span) }),
       fortnight.renew(midnight, MINUTE, path, { from: midnight, timezone }),
-    ]);
+    ];
+    for (const loading of loads) loading.then(draw);
   }
 
   function draw() {

@@ -78,6 +78,7 @@ export class Paper {
       at !== null && h("path.moment", { d: `M${x(at)} ${MARGIN}V${height - MARGIN}m0 0l-1.2 2h2.4z` }),
       h("path.lead", { d: line.join("") }),
       trace.beats.map(({ ts, label }) => h("text.beat", { class: label, x: x(ts), y: 3.7 }, label === "ventricular" ? "V" : "N")),
+      h("path.tick", { d: steps(to - from, SECOND).map((after) => `M${after * SPEED} ${height - MARGIN}v${after % (2 * SECOND) ? 1.5 : 4}`).join("") }),
       steps(to - from, 2 * SECOND).map((after) => h("text.clock", { x: after * SPEED + 0.7, y: height - 0.8 }, time(from + after, true)))));
     show(this.#calibration, ruled(10, height, { role: "img", "aria-label": "Calibration: 1 mV for 200 ms" },
       h("path.lead", { d: `M0.5 ${baseline}h2v${-this.#gain}h5v${this.#gain}h2` }),

@@ -12,10 +12,12 @@ export class Renewed {
 
   /** Asks if the subject has changed, or the answer is older than `keep`. A failure spoils only this part of the page. */
   async renew(subject, keep, path, parameters) {
-    if (subject === this.#asked.subject && !this.fault && Date.now() - this.#asked.ts < keep) return;
-    const asked = (this.#asked = { subject, ts: Date.now() });
+    const last = this.#asked;
+    if (subject === last.subject && (last.pending || (!this.fault && Date.now() - last.ts < keep))) return;
+    const asked = (this.#asked = { subject, ts: Date.now(), pending: true });
     const [value, error] = await get(path, parameters).then((found) => [found], (failure) => [null, failure]);
     if (asked !== this.#asked) return;
+    asked.pending = false;
     this.fault = error && error.status !== 404 ? error.message : null;
     if (!this.fault || subject !== this.subject) this.value = value;
     this.subject = subject;

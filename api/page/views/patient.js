@@ -41,7 +41,7 @@ export function patientView(id) {
     // The reasons cost the service a few hundred predictions, so they are asked for only when they may have changed.
     const on = JSON.stringify([patient.clinical, patient.scores.cad_risk, patient.cad, Math.floor(Date.now() / MINUTE)]);
     if (on !== assessed.on) assessed = { on, risk: await get(`${path}/risk`) };
-    await rhythm.load(patient, retractions.items);
+    rhythm.load(patient, retractions.items);
     state = { patient, open: byUrgency(open.items), recent: recent.items, limits: limits.items, forecast, retractions: retractions.items };
   }
 
