@@ -76,7 +76,7 @@ function identity(patient) {
 }
 
 function actions(patient, limits, history) {
-  const button = (text, open, more = () => {}) => h("button", { onclick: () => open(patient, more()) }, text);
+  const button = (text, open, more = () => {}) => h("button", { key: text, onclick: () => open(patient, more()) }, text);
   return h("div.actions",
     mayAct() && [
       button("Details", forms.editDetails),
