@@ -27,7 +27,7 @@ from pulseward.models.news2 import PARTS, news2
 from pulseward.store.records import admissions, alerts, patients
 from pulseward.store.records.patients import TREND, TREND_STEP, TREND_VITALS
 from pulseward.store.records.users import User
-from pulseward.store.rhythm import episodes
+from pulseward.store.rhythm import episodes, waveforms
 
 router = APIRouter(tags=["patients"])
 
@@ -79,6 +79,7 @@ class Patient(BaseModel):
     latest: dict[str, Measured]
     last_reading_ts: Time | None = Field(description="Of the newest measurement. A battery's level is none.")
     rhythm: LatestRhythm | None
+    last_recording_ts: Time | None = Field(description="Of the newest handheld recording.")
     scores: Scores
     trend: dict[str, list[int | None]] = Field(description="The last hour in steps of two minutes, oldest first.")
     alerts: list[OpenAlert] = Field(description="Those that are active or unacknowledged, gravest first; 20 at most.")
@@ -167,6 +168,7 @@ def _shown(connection: Connection, found: Sequence[patients.Patient]) -> list[Pa
     scale_2 = np.array([patient.admission.monitoring.news2_scale == 2 for patient in found], bool)
     score = news2(Carried(latest[..., 0], now - latest[..., 1]).valid, scale_2)
     shown, rhythms = [], episodes.latest(connection, [patient.id for patient in found])
+    recorded = waveforms.last_recordings(connection, [patient.id for patient in found])
     for patient, points, total in zip(found, score.points.tolist(), score.total.tolist(), strict=True):
         admission, monitoring, values = patient.admission, patient.admission.monitoring, patient.latest.tolist()
         fields = {name: getattr(admission, name) for name in ("name", "record_number", "bed", "phone", "team")} | {
@@ -181,6 +183,7 @@ def _shown(connection: Connection, found: Sequence[patients.Patient]) -> list[Pa
             },
             "known_af": monitoring.known_af,
             "rhythm": (last := rhythms.get(patient.id)) and last._asdict() | {"rhythm": last.rhythm.word},
+            "last_recording_ts": recorded.get(patient.id),
             "scores": _scores(patient, points, total, now),
             "trend": _trend(patient, now),
             "expect": monitoring.expect,

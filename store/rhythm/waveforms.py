@@ -4,12 +4,12 @@ import math
 import zlib
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Row, select, update
+from sqlalchemy import ColumnElement, Connection, Row, func, select, true, update
 
 from pulseward.core.clock import SECOND
 from pulseward.core.columns import Flags, Floats, Ints
@@ -91,6 +91,13 @@ def recordings(connection: Connection, patient: str, start: int, end: int) -> li
         Recording(*row)
         for row in connection.execute(query.where(*_of(patient, True), waveforms.c.ts.between(start, end)))
     ]
+
+
+def last_recordings(connection: Connection, ids: Collection[str]) -> dict[str, int]:
+    """When each of these patients last made a handheld recording, if they have."""
+    theirs = waveforms.c.patient.in_(ids), waveforms.c.spot == true(), waveforms.c.retraction.is_(None)
+    query = select(waveforms.c.patient, func.max(waveforms.c.ts)).where(*theirs).group_by(waveforms.c.patient)
+    return {row[0]: row[1] for row in connection.execute(query)}
 
 
 def everything(connection: Connection, patient: str) -> Iterator[tuple[Segment, bool]]:

@@ -136,6 +136,15 @@ def test_on_a_phone_an_old_trace_is_not_live_and_a_chosen_time_is_measured_by_to
     expect(page.get_by_text("Known AF")).to_be_visible()
 
 
+def test_a_patient_with_only_a_handheld_device_has_its_recording_and_a_strip_for_a_symptom(ward, view):
+    send(ward, "handheld", now() - 40_000, 30, spot=True)
+    alert, page = report(ward, "handheld", now() - 45_000), view("patients/handheld")
+    page.locator(".entries button").click()
+    expect(page.locator(".viewer .sheet .lead")).to_be_visible()
+    page.locator(f"li[data-row='{alert}'] a").click()
+    expect(page.locator(".alert-strip .sheet .lead")).to_be_visible()
+
+
 def test_nothing_about_rhythm_is_asked_for_a_patient_who_has_none(ward, view):
     alert, page, asked = report(ward, "plain", now()), view(""), []
     page.on("request", lambda request: asked.append(request.url))
