@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 from numpy.random import Generator
@@ -87,27 +88,36 @@ class _Stretch:
         models = np.flatnonzero(roomy & np.isin(self.symbols, list("V" if ventricular else "NLR/")))
         if not len(models) or not first + 1 < last < len(beats):
             return
-        model = random.choice(models)
         intervals = {"vt": (0.23, 0.58), "svt": (0.3, 0.56), "slow": (1.4, 2.8)}
-        interval = random.uniform(*intervals.get(kind, (0.65, 1.1)))
-        before, after = (0.3, -0.07) if kind == "p waves" else (0.25, 0.45) if kind == "slow" else (0.14, 0.42)
-        piece = _levelled(lead[int((beats[model] - before) * hz) : int((beats[model] + after) * hz)])
-        piece *= signal.windows.tukey(len(piece), 0.2)
-        if kind == "vt" and random.random() < 0.5:
-            # The complexes of a sustained VT are often so wide and smooth that they merge into a sine wave.
-            widening = random.uniform(1, 1.5)
-            piece = signal.sosfiltfilt(signal.butter(1, random.uniform(4, 15), fs=hz, output="sos"), piece)
-            piece, before = signal.resample(piece, int(widening * len(piece))), before * widening
+        interval = random.uniform(*intervals.get(kind, (0.6, 1.1)))
+        forms = [self._form(kind, model) for model in random.choice(models, 1 + ventricular * random.integers(2))]
         start, stop = int((beats[first] + min(0.4, room[first + 1] - 0.1)) * hz), int((beats[last] - 0.2) * hz)
         lead[start:stop] = np.linspace(lead[start], lead[stop], stop - start)
-        lead[start:stop] += self.size * 10 ** random.uniform(-2.8, -1.6) * self._noise(stop - start)
+        lead[start:stop] += (
+            self.size * 10 ** random.uniform(-2.8, -1.2 if kind == "silence" else -1.6) * self._noise(stop - start)
+        )
         times = beats[first] + np.cumsum(interval * random.normal(1, random.choice([0.01, 0.04, 0.08]), 45))
         times = times[(times < beats[last] - 0.45) & (kind != "silence")]
-        for time in times:
+        for time, (piece, before) in zip(times, cycle(forms)):
             lead[int((time - before) * hz) :][: len(piece)] += piece * random.normal(1, 0.07)
         times = times[: 0 if kind == "p waves" else None]
         self.beats = np.r_[beats[: first + 1], times, beats[last:]]
-        self.symbols = np.r_[self.symbols[: first + 1], np.full(len(times), self.symbols[model]), self.symbols[last:]]
+        self.symbols = np.r_[
+            self.symbols[: first + 1], np.full(len(times), "V" if ventricular else "N"), self.symbols[last:]
+        ]
+
+    def _form(self, kind: str, model: int) -> tuple[Floats, float]:
+        """A beat to repeat, and the seconds of it that come before its QRS complex."""
+        random, hz = self.random, self.hz
+        before, after = (0.3, -0.07) if kind == "p waves" else (0.25, 0.45) if kind == "slow" else (0.14, 0.42)
+        piece = _levelled(self.lead[int((self.beats[model] - before) * hz) : int((self.beats[model] + after) * hz)])
+        piece *= signal.windows.tukey(len(piece), 0.2)
+        if kind != "vt" or random.random() < 0.5:
+            return piece, before
+        # The complexes of a sustained VT are often so wide and smooth that they merge into a sine wave.
+        widening = random.uniform(1, 1.5)
+        piece = signal.sosfiltfilt(signal.butter(1, random.uniform(4, 15), fs=hz, output="sos"), piece)
+        return signal.resample(piece, int(widening * len(piece))), before * widening
 
     def transplant(self, donors: list[Annotated]) -> None:
         """End with twenty seconds of another heart's VT or VF."""
@@ -140,7 +150,7 @@ class _Stretch:
             if random.random() < 0.2:
                 burst.clip(-size, size, out=burst)
         if random.random() < 0.4:
-            lead[random.integers(len(lead)) :] *= np.exp(random.uniform(-1.8, 1.2))
+            lead[random.integers(len(lead)) :] *= np.exp(random.uniform(-1.8, 1.2) * random.choice([1, 1, 1, 4]))
         if random.random() < 0.4:
             # An amplifier that has been overloaded passes very little while it recovers.
             faint = lead[random.integers(len(lead) - int(45 * hz)) :][: int(hz * random.uniform(2, 10))]

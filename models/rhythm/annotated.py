@@ -53,14 +53,7 @@ def read_all(folder: Path) -> Iterator[Annotated]:
     """Each set's records are dealt to the folds in order of name."""
     for source in ("mitdb", "vfdb"):
         for number, header in enumerate(sorted((folder / source).glob("*.hea"))):
-            hz, leads = _signal(header)
-            marks = wfdb.rdann(str(header.with_suffix("")), "atr")
-            times, is_beat = marks.sample / hz, np.isin(marks.symbol, _BEAT_SYMBOLS)
-            changes = [(at, note.strip("(\0")) for at, note in zip(times, marks.aux_note, strict=True) if "(" in note]
-            ends = [at for at, _ in changes[1:]] + [leads.shape[1] / hz]
-            rhythms = [(at, end, rhythm) for (at, rhythm), end in zip(changes, ends, strict=False)]
-            symbols = np.array(marks.symbol)[is_beat]
-            yield Annotated(source, header.stem, number % FOLDS, hz, leads, times[is_beat], symbols, rhythms)
+            yield read_marked(header, source, number % FOLDS)
     for number, (header, row) in enumerate(_labelled(folder / "icu_alarms")):
         hz, leads = _signal(header)
         yield Annotated(
@@ -70,6 +63,17 @@ def read_all(folder: Path) -> Iterator[Annotated]:
         # A sample is enough of the readable ones, which are there only for their variety of hearts.
         if row["rhythm"] == "unreadable" or number % 7 == 0:
             yield Annotated("spots", header.stem, number % FOLDS, *_signal(header), label=row["rhythm"])
+
+
+def read_marked(header: Path, source: str, fold: int) -> Annotated:
+    hz, leads = _signal(header)
+    marks = wfdb.rdann(str(header.with_suffix("")), "atr")
+    times, is_beat = marks.sample / hz, np.isin(marks.symbol, _BEAT_SYMBOLS)
+    changes = [(at, note.strip("(\0")) for at, note in zip(times, marks.aux_note, strict=True) if "(" in note]
+    ends = [at for at, _ in changes[1:]] + [leads.shape[1] / hz]
+    rhythms = [(at, end, rhythm) for (at, rhythm), end in zip(changes, ends, strict=False)]
+    symbols = np.array(marks.symbol)[is_beat]
+    return Annotated(source, header.stem, fold, hz, leads, times[is_beat], symbols, rhythms)
 
 
 def _signal(header: Path) -> tuple[float, Matrix]:

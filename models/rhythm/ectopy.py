@@ -10,7 +10,7 @@ from pulseward.models.rhythm.measures import Signal, compare, contrast, mean, pe
 from pulseward.models.rhythm.recent_beats import INTERVAL, JOLT, OFF_NORMAL, OFF_PREVIOUS, SIZE, VENTRICULAR, WIDTH
 from pulseward.models.rhythm.trace import HZ, TINY
 
-INPUTS = 43
+INPUTS = 46
 _P_START, _P_STOP = 2, BEFORE - 9
 
 
@@ -103,6 +103,9 @@ def describe_beat(heart: Record, at: int, middle: float, shape: Signal, aligned:
         unlikeness(kin.precedent(families, shape, size)),
         np.sqrt(families.tenure[family] / (families.tenure[family] + families.tenure[families.normal] + 5)),
         normal_slowness,
+        traits[1, VENTRICULAR] if recent.count > 1 else 0.0,
+        traits[2, VENTRICULAR] if recent.count > 2 else 0.0,
+        traits[2, OFF_NORMAL] - recent.usual_off_normal if recent.count > 2 else 0.0,
         traits[1, OFF_PREVIOUS] if recent.count > 2 else -3.0,
         contrast(roughness(shape, QRS_START, QRS_STOP), height),
         contrast(roughness(shape, 0, QRS_START) + roughness(shape, QRS_STOP, SPAN), height),

@@ -3,27 +3,17 @@
 import numpy as np
 
 from pulseward.core.columns import Record
-from pulseward.core.compiling import compiled, inlined
+from pulseward.core.compiling import compiled
 from pulseward.models.rhythm.families import BEFORE, QRS_START, QRS_STOP, nearest
 from pulseward.models.rhythm.measures import Signal, compare, contrast, mean, peak, roughness, unlikeness
 from pulseward.models.rhythm.recent_beats import CERTAINTY, INTERVAL
 from pulseward.models.rhythm.trace import HZ, TINY, first_tick
 
-AHEAD = 60
-"""Ticks that are awaited after a peak, so that a P wave can be told by the beat that follows it."""
 REFRACTORY = 0.18 * HZ
-_ALONE = 13
 _OUTLINE = np.array([-30, -26, -22, -18, -15, -12, -10, -8, *range(-6, 7), 8, 10, 12, 15, 18, 22, 26, 31, 36, 42])
 _BINS = 10
 _MEASURES = 22
 INPUTS = _MEASURES + _BINS + len(_OUTLINE)
-
-
-@inlined
-def is_peak(steepness: Signal, at: int) -> bool:
-    """The steepest for a tenth of a second either way."""
-    here = steepness[at]
-    return bool(steepness[at - 1] < here >= steepness[at + 1] and here >= peak(steepness, at - _ALONE, at + _ALONE + 1))
 
 
 @compiled
@@ -83,4 +73,6 @@ def describe_peak(heart: Record, at: int, shape: Signal, inputs: Signal) -> floa
             largest = value - centre
     for each in range(len(_OUTLINE)):
         inputs[_MEASURES + _BINS + each] = min(max((shape[BEFORE + _OUTLINE[each]] - centre) / largest, -2.0), 2.0)
+    if recent.count > 3 and height < 0.12 * usual and familiar < 0.9:
+        return -np.inf
     return 3 * contrast(height, 0.2 * (highest + min(usual, 3 * highest)))

@@ -11,6 +11,8 @@ HZ = 120
 """Ticks a second: below every rate that is taken, and averaging over a tick cancels twice the mains frequency."""
 PAST, LENGTH = 3 * HZ, 4 * HZ
 """Three whole seconds are kept before the one that is being filled."""
+AHEAD = HZ // 2
+"""Ticks that are awaited after a peak, so that a P wave can be told by the beat that follows it."""
 LAG = 1.4
 """Ticks by which resampling and filtering delay a QRS complex."""
 TINY = 1e-18
@@ -25,6 +27,7 @@ _SECTIONS = np.vstack(
     ]
 )
 _ENVELOPE_LAG = 7
+_ALONE = 13
 _LARGEST = 1e10
 
 TRACE = np.dtype(
@@ -69,11 +72,15 @@ def restart(trace: Record, ts: int, hz: float) -> None:
 
 
 @compiled
-def fill(trace: Record, samples: NDArray[np.float32], start: int, stop: int) -> int:
-    """Take samples until the current second is whole, and return the position of the next."""
+def fill(trace: Record, samples: NDArray[np.float32], start: int, stop: int) -> tuple[int, bool]:
+    """Take samples until the second is whole or a peak lies `AHEAD` ticks back: the next position, and if one does.
+
+    Whatever is decided is decided at these halts, which do not depend on where the segments end.
+    """
     wave, steepness, delays, hz = trace.wave, trace.steepness, trace.delays, trace.hz
     part, area, held, still, missing = trace.part, trace.area, trace.held, trace.still, trace.missing
-    while start < stop and trace.filled < HZ:
+    peaked = False
+    while start < stop and trace.filled < HZ and not peaked:
         sample = np.float64(samples[start])
         start += 1
         if abs(sample) < _LARGEST:
@@ -108,8 +115,9 @@ def fill(trace: Record, samples: NDArray[np.float32], start: int, stop: int) -> 
                 trace.lost += 1 / HZ
                 trace.broken = trace.seconds * HZ + trace.filled
         trace.filled += 1
+        peaked = _is_peak(steepness, at - AHEAD)
     trace.part, trace.area, trace.held, trace.still, trace.missing = part, area, held, still, missing
-    return start
+    return start, peaked
 
 
 @compiled
@@ -132,6 +140,15 @@ def _clear_sums(trace: Record) -> None:
 def first_tick(trace: Record) -> int:
     """Of `wave`, counted from the anchor."""
     return int(trace.seconds * HZ - PAST)
+
+
+@inlined
+def _is_peak(steepness: NDArray[np.float32], at: int) -> bool:
+    """The steepest for a tenth of a second either way."""
+    reach = 1
+    while reach <= _ALONE and steepness[at - reach] < steepness[at] >= steepness[at + reach]:
+        reach += 1
+    return reach > _ALONE
 
 
 @inlined

@@ -12,14 +12,19 @@ from pulseward.core.states import States
 from pulseward.models.network import Matrix
 from pulseward.models.rhythm import ectopy, lethal, qrs, recent_beats
 from pulseward.models.rhythm.families import FAMILIES, SPAN, cut
-from pulseward.models.rhythm.lethal import ASYSTOLE, SINUS, UNREADABLE, VERDICT, VF, VT
 from pulseward.models.rhythm.measures import Signal, chance
-from pulseward.models.rhythm.qrs import AHEAD, REFRACTORY
 from pulseward.models.rhythm.recent_beats import CERTAINTY, INTERVAL, RECENT, VENTRICULAR
-from pulseward.models.rhythm.trace import HZ, LAG, PAST, TRACE, fill, first_tick, restart, turn
+from pulseward.models.rhythm.trace import AHEAD, HZ, LAG, PAST, TRACE, fill, first_tick, restart, turn
+from pulseward.models.rhythm.verdict import ASYSTOLE, SINUS, VERDICT, VF, VT, settle, start_afresh
 from pulseward.models.rhythm.waveform_model import WIDEST, WaveformModel, answer, shipped_model
 
-_HEART = [("trace", TRACE), ("families", FAMILIES), ("recent", RECENT), ("verdict", VERDICT)]
+_HEART = [
+    ("trace", TRACE),
+    ("families", FAMILIES),
+    ("recent", RECENT),
+    ("textures", lethal.TEXTURES),
+    ("verdict", VERDICT),
+]
 _BEAT = np.dtype(list(zip(Beats._fields, ("i8", "i8", "f8", "?", "i8"), strict=True)), align=True)
 _SECOND = np.dtype(list(zip(Seconds._fields, ("i8", "i8", "i8", "i8", "f8"), strict=True)), align=True)
 _MOST_PEAKS = 9
@@ -109,18 +114,16 @@ def _read(
 ) -> None:
     for row in range(len(slots)):
         heart = hearts[slots[row]]
-        trace, steepness, verdict = heart.trace, heart.trace.steepness, heart.verdict
+        trace, verdict = heart.trace, heart.verdict
         if not continues[row] or not trace.hz:
             restart(trace, ts[row], max(float(HZ), hz[row]))
-            heart.recent.count, heart.recent.pause, verdict.doubted, verdict.settled = 0, 0.0, 0, 0
-            verdict.rhythm, verdict.since, verdict.danger, verdict.fibrillating = UNREADABLE, ts[row], 0.0, False
+            start_afresh(verdict, ts[row])
+            heart.recent.count, heart.recent.pause = 0, 0.0
         position = ends[row - 1] if row else 0
         while position < ends[row]:
-            start = PAST + trace.filled - AHEAD
-            position = fill(trace, samples, position, ends[row])
-            for at in range(start, PAST + trace.filled - AHEAD):
-                if qrs.is_peak(steepness, at):
-                    _weigh_peak(heart, slots[row], at, model, desk)
+            position, peaked = fill(trace, samples, position, ends[row])
+            if peaked:
+                _weigh_peak(heart, slots[row], PAST + trace.filled - 1 - AHEAD, model, desk)
             if trace.filled == HZ:
                 _judge_second(heart, slots[row], model, desk)
                 turn(trace)
@@ -140,16 +143,18 @@ def _weigh_peak(heart: Record, slot: int, at: int, model: WaveformModel, desk: _
     trace, recent, verdict, shape = heart.trace, heart.recent, heart.verdict, desk.scratch[0, :SPAN]
     middle, steepness = qrs.middle_of(trace.steepness, at), np.float64(trace.steepness[at])
     tick = first_tick(trace) + middle - LAG
-    # What is left in the filters after a lead has come off is too faint to be anything.
-    if tick < 0 or steepness < max(1e-3 * recent.usual_steepness * (trace.broken > 0), 1e-12):
+    # Once a lead has come off, any peak is the filters' own ringing.
+    if tick < 0 or max(trace.still, trace.missing) > trace.hz or steepness < 1e-12:
         return
-    if recent.count and tick - recent.ticks[0] < REFRACTORY:
+    if recent.count and tick - recent.ticks[0] < qrs.REFRACTORY:
         return
     cut(trace.wave, middle, shape)
     question = _next_question(desk.questions.peaks, desk.counts, 0, tick)
     question[1] = qrs.describe_peak(heart, at, shape, question[2:])
     certainty = chance(question[1] + answer(model.peaks, question[2:], desk.units)[0])
-    if not certainty > 0.5:
+    # The ripples of an asystole must not pass for beats, however long one has been awaited.
+    faint = recent.count > 3 and steepness < 0.2 * recent.usual_steepness
+    if not certainty > (0.97 if faint else 0.5):
         if tick - recent.ticks[0] > HZ / 2:
             recent.stir = max(recent.stir, steepness)
         return
@@ -183,7 +188,7 @@ def _judge_second(heart: Record, slot: int, model: WaveformModel, desk: _Desk) -
     question = _next_question(desk.questions.seconds, desk.counts, 2, float(end))
     question[1] = 0.0
     lethal.describe_second(heart, desk.scratch[0], desk.scratch[1], question[2:])
-    lethal.confirm(heart, question[2:], answer(model.seconds, question[2:], desk.units))
+    settle(heart, question[2:], answer(model.seconds, question[2:], desk.units))
     second.slots, second.ts = slot, trace.anchor + 1000 * (trace.seconds + 1)
     second.rhythm, second.since = verdict.rhythm, verdict.since
     countable = verdict.rhythm in (SINUS, VT, ASYSTOLE)

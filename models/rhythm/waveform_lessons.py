@@ -8,12 +8,11 @@ from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.models.network import Matrix
 from pulseward.models.rhythm.annotated import LETHAL, Annotated
 from pulseward.models.rhythm.lethal import RUN, RUN_STRENGTH, SILENCE
-from pulseward.models.rhythm.qrs import AHEAD
-from pulseward.models.rhythm.trace import HZ
+from pulseward.models.rhythm.trace import AHEAD, HZ
 from pulseward.models.rhythm.waveform import Questions
 from pulseward.models.rhythm.waveform_scores import TOLERANCE, VENTRICULAR_SYMBOLS
 
-# Sets of the classes that a second may be, as bits in the order of `lethal.CLASSES`.
+# Sets of the classes that a second may be, as bits in the order of `verdict.CLASSES`.
 _NOISE, _SINUS, _VT, _VF, _ASYSTOLE = 1, 2, 4, 8, 16
 
 
@@ -34,6 +33,7 @@ def peaks_lesson(recording: Annotated, asked: Questions) -> Lesson:
     np.maximum.at(steepest, beat[near], hunch[near])
     is_beat = near & (hunch == steepest[beat])
     known = (is_beat | (distance > TOLERANCE)) & ~_within(_without_beats(recording), times, 0.3)
+    known &= np.isfinite(asked.peaks[:, 1])
     return _lesson(asked.peaks, is_beat, known * (1.0 if recording.altered else 1.5))
 
 
@@ -45,7 +45,7 @@ def beats_lesson(recording: Annotated, asked: Questions) -> Lesson:
         ventricular = np.isin(symbols, VENTRICULAR_SYMBOLS)
         weights = ~np.isin(symbols, list("FQ")) & ~_within(_without_beats(recording), times, 0.3)
         # A heart with many ventricular beats repeats itself, and must not outweigh those with a few.
-        share = min(2.0, (4 * recording.duration / 60 / max(ventricular.sum(), 1)) ** 0.5 * 2)
+        share = min(3.0, (0.5 * recording.duration / max(ventricular.sum(), 1)) ** 0.5)
         return _lesson(asked.beats, ventricular, weights * np.where(ventricular, share, 1.0))
     if recording.source == "vfdb":
         ventricular = _within(recording.spans({"VT"}), times, -0.3)

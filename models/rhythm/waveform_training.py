@@ -15,6 +15,7 @@ from pulseward.models.network import Matrix, Network
 from pulseward.models.rhythm import ectopy, lethal, qrs
 from pulseward.models.rhythm.alterations import alterations
 from pulseward.models.rhythm.annotated import FOLDS, Annotated, read_all
+from pulseward.models.rhythm.verdict import CLASSES, SINUS
 from pulseward.models.rhythm.waveform import Questions, WaveformAnalysis
 from pulseward.models.rhythm.waveform_lessons import Lesson, beats_lesson, peaks_lesson, seconds_lesson
 from pulseward.models.rhythm.waveform_model import Layers, WaveformModel
@@ -26,8 +27,8 @@ SET_ASIDE = FOLDS - 1
 """The fold whose results had no say in the choice of inputs, labels and thresholds."""
 
 _TEACHERS = {"peaks": peaks_lesson, "beats": beats_lesson, "seconds": seconds_lesson}
-_WIDTHS = {"peaks": (48, 16, 1), "beats": (32, 16, 1), "seconds": (64, 32, len(lethal.CLASSES))}
-_STEPS = {"peaks": 6000, "beats": 2000, "seconds": 2500}
+_WIDTHS = {"peaks": (64, 32, 1), "beats": (48, 16, 1), "seconds": (64, 32, len(CLASSES))}
+_STEPS = {"peaks": 8000, "beats": 3000, "seconds": 2500}
 _DECAY = {"peaks": 0.1, "beats": 0.5, "seconds": 0.5}
 _ROWS = 600_000
 
@@ -61,7 +62,7 @@ def with_alterations(recordings: list[Annotated]) -> list[Annotated]:
     return [*recordings, *alterations(recordings, np.random.default_rng(0))]
 
 
-def study(recording: Annotated, model: WaveformModel) -> tuple[Beats, Seconds, Questions]:
+def study(recording: Annotated, model: WaveformModel | None) -> tuple[Beats, Seconds, Questions]:
     states = States()
     return WaveformAnalysis(states, model).study(states.slot(""), Segment("", 0, recording.hz, recording.leads[0]))
 
@@ -96,5 +97,5 @@ def _blank() -> WaveformModel:
     """Leaves the beats to the rules of thumb, and takes every second for readable."""
     shapes = [[(part.INPUTS + 1, 1), (2, 1), (2, outputs)] for part, outputs in ((qrs, 1), (ectopy, 1), (lethal, 5))]
     model = WaveformModel(*(tuple(np.zeros(shape, np.float32) for shape in layers) for layers in shapes))
-    model.seconds[-1][-1, lethal.CLASSES.index(lethal.SINUS)] = 9
+    model.seconds[-1][-1, CLASSES.index(SINUS)] = 9
     return model
