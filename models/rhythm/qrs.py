@@ -27,11 +27,22 @@ def middle_of(steepness: Signal, at: int) -> float:
 
 
 @compiled
+def _survey(steepness: Signal, start: int, stop: int) -> tuple[float, float]:
+    """Its highest and its mean. It is so smooth that every third tick will do."""
+    highest = total = 0.0
+    for at in range(start, stop, 3):
+        highest, total = max(highest, steepness[at]), total + steepness[at]
+    return highest, 3 * total / (stop - start)
+
+
+@compiled
 def describe_peak(heart: Record, at: int, shape: Signal, inputs: Signal) -> float:
     """Returns a rule of thumb's odds that it is a beat, which the network corrects."""
     steepness, recent, families = heart.trace.steepness, heart.recent, heart.families
     height, tick = np.float64(steepness[at]), first_tick(heart.trace) + at
-    highest = peak(steepness, at - 2 * HZ, at + 50)
+    highest_before, typical_before = _survey(steepness, at - 2 * HZ, at - 48)
+    highest_near, typical_near = _survey(steepness, at - 48, at + 51)
+    highest = max(highest_before, highest_near)
     usual = recent.usual_steepness if recent.learned else highest
     interval = recent.usual_interval if recent.usual_interval else 0.8
     waited = min((tick - recent.ticks[0]) / HZ, 2.5) if recent.count else interval
@@ -42,8 +53,8 @@ def describe_peak(heart: Record, at: int, shape: Signal, inputs: Signal) -> floa
         contrast(height, families.steepness[families.normal] if recent.learned else highest),
         contrast(height, recent.steepness if recent.learned else highest),
         contrast(height, highest),
-        contrast(height, mean(steepness, at - 2 * HZ, at - 50) + 0.02 * height),
-        contrast(height, mean(steepness, at - 50, at + 50)),
+        contrast(height, typical_before + 0.02 * height),
+        contrast(height, typical_near),
         contrast(height, recent.stir + 0.05 * height),
         contrast(height, size),
         contrast(height, roughness(shape, QRS_START, QRS_STOP)),

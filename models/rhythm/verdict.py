@@ -51,6 +51,10 @@ def settle(heart: Record, inputs: Signal, odds: Signal) -> None:
     tachyarrhythmia = _weigh_danger(verdict, end, inputs, sinus + asystole, vt, vf) and trace.broken < end
     quiet_since = max(int(recent.ticks[0]) if recent.count else 0, trace.broken)
     silent, trusted = _weigh_silence(heart, end, quiet_since)
+    # Below about a twelfth of the normal beat, a ripple is an asystole whatever it resembles.
+    normal = heart.families.shapes[heart.families.normal]
+    if silent and trusted and peak(trace.wave, LENGTH - 2 * HZ, LENGTH) < 0.08 * peak(normal, 0, len(normal)):
+        tachyarrhythmia, asystole = False, 1.0
 
     began = end - HZ
     if tachyarrhythmia:
@@ -70,7 +74,7 @@ def settle(heart: Record, inputs: Signal, odds: Signal) -> None:
     if rhythm in (UNREADABLE, VF):
         verdict.doubted = end
     # A fast sine wave has no complexes to mark, whatever it is called.
-    sine = inputs[lethal.TROUGH] < -0.45 and inputs[lethal.PERIOD] < _FAST
+    sine = inputs[lethal.TROUGH] < -0.45 and inputs[lethal.PERIOD] < _FAST and verdict.danger > 1.2
     verdict.fibrillating = vt + vf > 0.6 and (sine or rhythm == VF or (rhythm != VT and verdict.chaos > 0.6))
     verdict.swamped, recent.pause = noise > 0.9, 0.0
 

@@ -47,9 +47,17 @@ def answer(layers: Layers, inputs: Signal, units: Matrix) -> Signal:
         sums, bias = units[depth, : layer.shape[1]], layer[-1]
         for unit in range(len(sums)):
             sums[unit] = bias[unit]
-        for source in range(len(values)):
-            value = values[source] if depth == 0 else max(values[source], np.float32(0))
+        # Four inputs at a time, or the loop would mostly wait for its own sums to be stored and fetched again.
+        fours = len(values) // 4 * 4
+        for at in range(0, fours, 4):
+            a, b, c, d = values[at], values[at + 1], values[at + 2], values[at + 3]
+            by_a, by_b, by_c, by_d = layer[at], layer[at + 1], layer[at + 2], layer[at + 3]
             for unit in range(len(sums)):
-                sums[unit] += value * layer[source, unit]
+                sums[unit] += (a * by_a[unit] + b * by_b[unit]) + (c * by_c[unit] + d * by_d[unit])
+        for at in range(fours, len(values)):
+            for unit in range(len(sums)):
+                sums[unit] += values[at] * layer[at, unit]
+        for unit in range(len(sums) if depth < len(layers) - 1 else 0):
+            sums[unit] = max(sums[unit], np.float32(0))
         values = sums
     return values

@@ -13,7 +13,9 @@ TOLERANCE = 0.15
 """Seconds between a beat and its annotation, as in ANSI/AAMI EC57."""
 VENTRICULAR_SYMBOLS = ["V", "E"]
 _DANGER = [Rhythm.VT, Rhythm.VF, Rhythm.ASYSTOLE]
-_RECOVERY_SECONDS, _HOLD_SECONDS = 10, 7
+_RECOVERY_SECONDS = 10
+_HOLDS = 7, 3, 2, 1, 0
+"""Seconds for which a rate must stay beyond its limit. The first is the limits' own; the rest show its cost."""
 
 
 def tally(recording: Annotated, beats: Beats, seconds: Seconds) -> Counter[str]:
@@ -33,8 +35,8 @@ def figures(tallies: Iterable[Counter[str]]) -> dict[str, float]:
         "ventricular_sensitivity": ("ventricular matched", "ventricular"),
         "ventricular_precision": ("ventricular matched", "ventricular found"),
         "unreadable_in_mitdb": ("unreadable", "seconds"),
-        "true_alarms_kept": ("true kept", "true"),
-        "false_alarms_dropped": ("false dropped", "false"),
+        **{f"true_alarms_kept_at_{hold}_s": (f"true kept {hold}", "true") for hold in _HOLDS},
+        **{f"false_alarms_dropped_at_{hold}_s": (f"false dropped {hold}", "false") for hold in _HOLDS},
     }
     return {
         "beat_errors": total["beats"] + total["found"] - 2 * total["matched"],
@@ -92,24 +94,30 @@ def _tally_episodes(recording: Annotated, seconds: Seconds) -> Counter[str]:
 
 
 def _tally_alarm(recording: Annotated, seconds: Seconds) -> Counter[str]:
+    sounded = {hold: int(_sounded(recording.label, seconds, hold)) for hold in _HOLDS}
+    if recording.true:
+        return Counter({"true": 1} | {f"true kept {hold}": sounded[hold] for hold in _HOLDS})
+    return Counter({"false": 1} | {f"false dropped {hold}": 1 - sounded[hold] for hold in _HOLDS})
+
+
+def _sounded(alarm: str, seconds: Seconds, hold: int) -> bool:
     """The monitor sounded at 100 s. An alert of a kind that answers it must be open at some time from 85 to 110 s."""
     rate, rhythm = seconds.rate, seconds.rhythm
-    slow, fast = _alert(_held(rate < 40), rate >= 43), _alert(_held(rate > 140), rate <= 135)
+    slow, fast = _alert(_held(rate < 40, hold), rate >= 43), _alert(_held(rate > 140, hold), rate <= 135)
     answering = {
         "Asystole": slow | _lethal_alert(seconds),
         "Bradycardia": slow | _alert(rhythm == Rhythm.ASYSTOLE, rhythm == Rhythm.SINUS),
         "Tachycardia": fast | _alert(np.isin(rhythm, _DANGER[:2]), rhythm == Rhythm.SINUS),
-    }.get(recording.label, _lethal_alert(seconds))
-    sounded = int(answering[84:110].any())
-    return Counter({"true": 1, "true kept": sounded} if recording.true else {"false": 1, "false dropped": 1 - sounded})
+    }.get(alarm, _lethal_alert(seconds))
+    return bool(answering[84:110].any())
 
 
 def _lethal_alert(seconds: Seconds) -> Flags:
     return _alert(np.isin(seconds.rhythm, _DANGER), seconds.rhythm == Rhythm.SINUS)
 
 
-def _held(breached: Flags) -> Flags:
-    return np.convolve(breached, np.ones(_HOLD_SECONDS + 1))[: len(breached)] > _HOLD_SECONDS
+def _held(breached: Flags, hold: int) -> Flags:
+    return np.convolve(breached, np.ones(hold + 1))[: len(breached)] > hold
 
 
 def _alert(raising: Flags, recovering: Flags) -> Flags:
