@@ -58,10 +58,9 @@ def main(patients: int, seconds: int, as_json: bool) -> None:
         load.join()
         own, influx = (service.cpu_seconds() - before) / seconds
         stored = Path(service.settings["DATA_DIR"], "records.db").stat().st_size / 2**20
+        alerts = len(service.get("alerts")["items"])
         median, p99 = np.percentile(delays, [50, 99])
-        print(
-            f"{patients:,} patients: delay median {median:.2f} s, p99 {p99:.2f} s; {len(service.get('alerts')['items'])} alerts"
-        )
+        print(f"{patients:,} patients: delay median {median:.2f} s, p99 {p99:.2f} s; {alerts} alerts")
         print(f"cores used: {own:.2f}, and {influx:.2f} by InfluxDB; records.db: {stored:,.0f} MB")
         print("peak MB in each quarter:", *(int(each.max()) for each in np.array_split(memory, 4)))
 

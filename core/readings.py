@@ -68,8 +68,8 @@ class Readings:
             patient: position for position, patient in enumerate(dict.fromkeys(self.patients + other.patients))
         }
         theirs = np.array([positions[patient] for patient in other.patients], np.int64)[other.who]
-        both = (self.who, theirs), (self.ts, other.ts), (self.values, other.values), (self.gaps, other.gaps)
-        who, ts, values, gaps = map(np.concatenate, both)
+        who, ts = np.concatenate([self.who, theirs]), np.concatenate([self.ts, other.ts])
+        values, gaps = np.vstack([self.values, other.values]), np.vstack([self.gaps, other.gaps])
         devices, names = np.concatenate([self.device, other.device]), {**self.device_names, **other.device_names}
         clockless = np.concatenate(
             [np.zeros(len(e), bool) if e.clockless is None else e.clockless for e in (self, other)]

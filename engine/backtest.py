@@ -20,7 +20,7 @@ from pulseward.engine.batch import Batch
 from pulseward.engine.engine import Engine, Setup
 from pulseward.engine.rhythm.recording import standing
 from pulseward.engine.scores.registry import EXERCISE, FIELDS
-from pulseward.engine.stages.rhythm import Traced
+from pulseward.engine.stages.hearing import Traced
 
 _SCORED = [name for name in FIELDS if name not in ("cad_risk", EXERCISE, *COUNTS)]
 _BATCH = 10_000

@@ -14,13 +14,13 @@ from pulseward.engine.batch import Batch
 from pulseward.engine.detection.detector import Detector
 from pulseward.engine.records import Outcome, Retraction, Taken, Withdrawn, WorkUp
 from pulseward.engine.retraction.reviser import Reviser
+from pulseward.engine.stages.hearing import Heard, Hearing
 from pulseward.engine.stages.imputing import Imputing
 from pulseward.engine.stages.obeying import Obeyed, Obeying
 from pulseward.engine.stages.placing import Placing
 from pulseward.engine.stages.receiving import Receiving
-from pulseward.engine.stages.rhythm import Heard, Hearing
 from pulseward.engine.stages.scoring import Scored, Scoring
-from pulseward.engine.work_ups import WorkUps
+from pulseward.engine.work_ups import Pressure, WorkUps
 from pulseward.models.cad.model import RiskModel, shipped
 from pulseward.models.cad.site import Site
 from pulseward.models.forecast.model import ForecastModel, shipped_forecast
@@ -33,7 +33,7 @@ class Observed(Scored):
     heard: Heard
     estimates: Floats
     findings: list[Finding]
-    pressures: list[tuple[int, int, float]]
+    pressures: list[Pressure]
     obeyed: Obeyed
 
 
@@ -108,7 +108,9 @@ class Engine:
         for finish in observed.obeyed.remaining:
             finish()
         outcomes = self.work_ups.take_outcome_changes()
-        work_ups, learned = self._settle(batch, outcomes)
+        work_ups, has_learned = self.work_ups.settle(batch.now)
+        self._review_risks(batch, work_ups, outcomes)
+        learned = self._newly_learned(of_cad=has_learned)
         changes = self.lifecycle.take_changes()
         return Result(observed, *changes, work_ups, outcomes, learned, observed.obeyed.retractions)
 
@@ -119,8 +121,7 @@ class Engine:
     def resume(self) -> None:
         self.detector.resume(alert for alerts in self.lifecycle.active.values() for alert in alerts.values())
 
-    def _settle(self, batch: Batch, outcomes: list[Outcome | Withdrawn]) -> tuple[list[WorkUp], dict[str, object]]:
-        work_ups, has_learned = self.work_ups.settle(batch.now)
+    def _review_risks(self, batch: Batch, work_ups: list[WorkUp], outcomes: list[Outcome | Withdrawn]) -> None:
         risks = {each.patient: each.cad_risk for each in work_ups}
         risks |= {each.patient: self.work_ups.risk_of(each.patient) for each in outcomes}
         findings = []
@@ -132,9 +133,11 @@ class Engine:
             )
         if findings:
             self.lifecycle.apply(findings, lambda _: batch.now)
+
+    def _newly_learned(self, *, of_cad: bool) -> dict[str, object]:
         learned: dict[str, object] = {}
-        if has_learned:
+        if of_cad:
             learned |= {"cad_risk": self.work_ups.learned, "site": self.work_ups.site}
         if self._forecast_labels != self.forecaster.learned.labels:
             learned["forecast"], self._forecast_labels = self.forecaster.learned, self.forecaster.learned.labels
-        return work_ups, learned
+        return learned

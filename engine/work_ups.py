@@ -1,6 +1,7 @@
 """Keeps each patient's clinical record and `cad_risk` current, and learns from the site's records and diagnoses."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,6 +16,14 @@ from pulseward.models.cad.model import RiskModel, as_table
 from pulseward.models.cad.site import TEMPERAMENT, Site, records_to_learn_from
 from pulseward.models.online import Learned, OnlineModel
 from pulseward.models.resting_pressure import RestingPressure
+
+
+class Pressure(NamedTuple):
+    """A patient's resting systolic pressure, as of a time."""
+
+    slot: int
+    ts: int
+    mmhg: float
 
 
 class WorkUps:
@@ -50,12 +59,12 @@ class WorkUps:
         if model is not self._batch_model:
             self._start(model, None)
 
-    def resting_pressures(self, placement: Placement) -> list[tuple[int, int, float]]:
-        """(slot, ts, mmHg) wherever a resting pressure has moved."""
+    def resting_pressures(self, placement: Placement) -> list[Pressure]:
+        """Wherever a resting pressure has moved."""
         slots, ts, sbp = placement.slots, placement.batch.readings.ts, placement.placed.fresh[:, COLUMN["sbp"]].copy()
         moved = self._pressure.advance(slots, ts, sbp, placement.exertion.excused)
         rows = np.flatnonzero(~np.isnan(moved))
-        return list(zip(slots[rows].tolist(), ts[rows].tolist(), moved[rows].tolist(), strict=True))
+        return list(map(Pressure, slots[rows].tolist(), ts[rows].tolist(), moved[rows].tolist()))
 
     def take_pressure(self, slot: int, ts: int, pressure: float) -> None:
         if work_up := self._work_ups.get(self._states.ids[slot]):

@@ -21,7 +21,7 @@ _REASONS = {
     Condition("pause", "pause", MEDIUM): "A pause of {:.1f} s between beats",
     Condition("unreadable", "unreadable", LOW): "The ECG is unreadable; check the electrodes and the lead",
 }
-_AF, _KNOWN_AF, _PAUSE, _UNREADABLE = range(3, 7)
+_VT, _VF, _, _AF, _KNOWN_AF, _PAUSE, _UNREADABLE = range(len(_REASONS))
 _SHOWN_BY = np.array([Rhythm.VT, Rhythm.VF, Rhythm.ASYSTOLE, Rhythm.AF, Rhythm.AF, -1, Rhythm.UNREADABLE])
 _RECOVERY = np.array([10 * SECOND] * 3 + [MINUTE] * 3 + [10 * SECOND])
 """How much of another, readable rhythm ends each condition."""
@@ -73,6 +73,8 @@ def _advance(patients: Records, evidence: Rhythms, has_known_af: Flags, forgets:
                 since = ts - int(evidence.rr[row]) if shows else ts
             elif index == _UNREADABLE:
                 counts = since > 0 and ts - since >= _UNREADABLE_FOR
+            elif index == _VT:
+                counts = not patient.on >> _VF & 1
             elif index >= _AF:
                 shows &= has_known_af[row] == (index == _KNOWN_AF)
                 counts = evidence.confirmed[row]

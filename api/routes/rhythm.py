@@ -25,7 +25,7 @@ from pulseward.store.rhythm import episodes, strips, waveforms
 router = APIRouter(tags=["rhythm"])
 
 LONGEST_TRACE = 10 * clock.MINUTE
-_LONGEST_PERIOD, _MOST_EPISODES = 366 * clock.DAY, 20_000
+_LONGEST_PERIOD, _MOST_LISTED, _MOST_SUMMED = 366 * clock.DAY, 20_000, 500_000
 _LIVE = 10 * clock.SECOND
 
 Start = Annotated[Instant | None, Query(alias="from")]
@@ -88,22 +88,24 @@ async def get_rhythm(
     start: Start = None,
     end: End = None,
     timezone: Annotated[Line, Query(description="In which days begin, such as `Europe/Paris`.")] = "UTC",
+    listed: Annotated[bool, Query(alias="episodes", description="False leaves them out, however many.")] = True,
 ) -> Summary:
     """By default, of the last 24 hours."""
     start, end = _period(start or (end or clock.now()) - clock.DAY, end or clock.now() + MAX_AHEAD, _LONGEST_PERIOD)
     zone = _zone(timezone)
-    found = await context.read(lambda c: episodes.within(c, patient.id, start, end, _MOST_EPISODES + 1))
-    if len(found) > _MOST_EPISODES:
-        raise UserError(f"the period holds over {_MOST_EPISODES:,} episodes; shorten it")
+    most = _MOST_LISTED if listed else _MOST_SUMMED
+    found = await context.read(lambda connection: episodes.within(connection, patient.id, start, end, most + 1))
+    if len(found) > most:
+        raise UserError(f"the period holds over {most:,} episodes; shorten it")
     spots = await context.read(lambda connection: waveforms.recordings(connection, patient.id, start, end))
     counted = await context.history.run(
         context.series.read, "scores", patient.id, COUNTS[:-1], start, end + 1, None, 10**6
     )
-    by_day = _by_day(found, zone)
+    by_day = await context.history.run(_by_day, found, zone)
     return Summary.model_validate(
         _burden(sum(by_day.values(), Counter[Rhythm]()))
         | dict(zip(COUNTS[:-1], np.nansum(counted.values, axis=0).tolist(), strict=True))
-        | {"episodes": [each._asdict() | {"rhythm": each.rhythm.word} for each in found]}
+        | {"episodes": [each._asdict() | {"rhythm": each.rhythm.word} for each in found if listed]}
         | {"days": [_burden(lengths) | {"date": day} for day, lengths in by_day.items()]}
         | {"recordings": [each._asdict() for each in spots]}
     )

@@ -23,7 +23,7 @@ from pulseward.engine.detection.examiner import Examiner
 from pulseward.engine.detection.recent import MOST_AT_ONCE, Incoming, Recent
 from pulseward.engine.detection.review import Review, Stretch
 from pulseward.engine.detection.showing import arrivals_of, incoming_of, outlook_of
-from pulseward.engine.stages.rhythm import Heard
+from pulseward.engine.stages.hearing import Heard
 from pulseward.engine.stages.scoring import Scored
 
 

@@ -1,5 +1,6 @@
 """Sums up what was read of each patient's rhythm: as episodes, and as counts by the minute."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,9 @@ class Chronicle:
 
 
 @compiled
-def _advance(patients: Records, rhythms: Rhythms) -> tuple[list[tuple[int, int, int, int]], list[tuple[float, ...]]]:
+def _advance(
+    patients: Records, rhythms: Rhythms
+) -> tuple[list[tuple[int, int, int, int]], Sequence[tuple[float, ...]]]:
     episodes, minutes = [(0, 0, 0, 0)][:0], [(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)][:0]
     for row in range(len(rhythms.slots)):
         slot, ts, rhythm, since = rhythms.slots[row], rhythms.ts[row], rhythms.rhythm[row], rhythms.since[row]

@@ -13,7 +13,7 @@ from pulseward.engine.batch import Batch, Moment
 from pulseward.engine.detection.detector import Detector
 from pulseward.engine.records import Retraction, Taken
 from pulseward.engine.retraction.reviser import Reviser, Revision
-from pulseward.engine.stages.rhythm import Hearing
+from pulseward.engine.stages.hearing import Hearing
 from pulseward.engine.work_ups import WorkUps
 
 

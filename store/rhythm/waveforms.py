@@ -15,7 +15,7 @@ from pulseward.core.clock import SECOND
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.compiling import compiled
 from pulseward.core.rhythm import LONGEST_SEGMENT, Segment
-from pulseward.engine.stages.rhythm import Heard, Traced
+from pulseward.engine.stages.hearing import Heard, Traced
 from pulseward.store.database import insert_new
 from pulseward.store.tables import waveforms
 

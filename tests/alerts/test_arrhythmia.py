@@ -7,8 +7,13 @@ import pytest
 from patches import ecg, payload, whole
 from timeline import MINUTE, START, Timeline, seconds
 
-from pulseward.alerts.monitoring import Monitoring
+from pulseward.alerts.alert import Turn
+from pulseward.alerts.evidence import Rhythms
+from pulseward.alerts.monitoring import Monitoring, Policy
+from pulseward.alerts.rules.arrhythmia import Arrhythmia
+from pulseward.alerts.setups import Setups
 from pulseward.core.rhythm import Rhythm
+from pulseward.core.states import States
 from pulseward.core.vitals import COLUMN
 from pulseward.engine.commands import Retract, SetUp
 from pulseward.engine.rhythm.recording import standing
@@ -146,3 +151,12 @@ def test_retracting_the_period_closes_its_rhythm_alerts_and_the_segments_stay_ou
     patch.command(Retract("p", START, patch.ts(), "wrong bed", "doctor", vitals=b""))
     assert patch.only("vf").withdrawn == "retracted"
     assert not patch.play(segments).result.observed.heard.traced
+
+
+@pytest.mark.parametrize(("first", "then", "kinds"), [("VF", "VT", ["vf"]), ("VT", "VF", ["vt", "vf"])])
+def test_one_lethal_rhythm_that_turns_into_another_stays_active_and_is_news_only_if_graver(first, then, kinds):
+    states, ts = States(), START + 1000 * np.arange(40)
+    zeros, rhythm = np.zeros(40, int) + states.slot("p"), np.repeat([Rhythm[first], Rhythm[then]], 20)
+    evidence = Rhythms(zeros, ts, zeros, ts, rhythm, ts, zeros > 0, zeros * 1.0, zeros > 0)
+    findings = Arrhythmia(states, Setups(states, Policy())).detect(evidence, 0)
+    assert [(each.condition.kind, each.turn) for each in findings] == [(kind, Turn.BEGAN) for kind in kinds]

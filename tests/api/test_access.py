@@ -5,7 +5,7 @@ import re
 
 import httpx
 import pytest
-from live import eventually
+from live import eventually, now
 
 SECRET = "theirs-only"
 ADMIN_ONLY = (
@@ -31,7 +31,8 @@ def site(own_service):
         live.http.put(f"/api/v1/teams/{team}", json={"members": [team]})
         live.post("patients", {"id": patient, "team": team, "name": f"<b>{patient}</b>"})
     live.publish(*[(f"{patient}/vitals", {"hr": 72, "event": "af"}) for patient in (SECRET, "own", "nobodys")])
-    eventually(lambda: len(live.alerts()) == 3)
+    live.publish(("own/ecg", {"ts": now(), "hz": 250, "samples": [0] * 250}))
+    eventually(lambda: len(live.alerts()) == 3 and live.get("patients/own/ecg")["hz"])
     return live
 
 

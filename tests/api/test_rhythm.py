@@ -40,6 +40,7 @@ def test_the_waveform_strip_episodes_and_counts_are_served(patch):
         1,
         1,
     )
+    assert live.get(f"patients/{patient}/rhythm", episodes=False)["episodes"] == []
     shown = live.get(f"patients/{patient}")
     assert (shown["rhythm"]["rhythm"], "hr" in shown["latest"]) == ("sinus", True)
     for query in ({"from": start, "to": start + 10**6}, {"from": start + 1, "to": start}):

@@ -37,7 +37,7 @@ export function rhythmPanel(id) {
     const loads = [
       viewer.load(),
       period.renew(span, span > DAY ? MINUTE : 10 * SECOND, path, { from: Math.round(now() - span) }),
-      fortnight.renew(midnight, MINUTE, path, { from: midnight, timezone }),
+      fortnight.renew(midnight, MINUTE, path, { from: midnight, timezone, episodes: false }),
     ];
     for (const loading of loads) loading.then(draw);
   }

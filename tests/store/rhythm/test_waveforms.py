@@ -6,7 +6,7 @@ from sqlalchemy import delete
 
 from pulseward.alerts.alert import Alert, AlertEvent, Change, Held, Priority
 from pulseward.core.rhythm import Beats, Episode, Rhythm, Segment
-from pulseward.engine.stages.rhythm import Heard, Traced
+from pulseward.engine.stages.hearing import Heard, Traced
 from pulseward.store import retention, tables
 from pulseward.store.database import Database
 from pulseward.store.records import alerts
