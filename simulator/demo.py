@@ -28,7 +28,7 @@ _RHYTHMS = (
     (4, Kind.VT, 45, 25),
     (4, Kind.VF, 200, 30),
     (4, Kind.ASYSTOLE, 560, 12),
-    (5, Kind.AF, 0, 480),
+    (5, Kind.AF, 10, 470),
     (6, Kind.ECTOPY, 15, 90),
     (6, Kind.PAUSE, 130, 5),
     (6, Kind.RUNS, 170, 60),

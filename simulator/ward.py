@@ -23,6 +23,8 @@ from pulseward.simulator.patient import Patient, patient_id
 from pulseward.simulator.physiology import true_vitals
 from pulseward.simulator.spells import FAULTS, ROUTINE, Kind, Spell
 
+_OF_PULSE_SENSOR = np.array([COLUMN["hr"], COLUMN["worn"]])
+
 
 @dataclass(frozen=True)
 class Ward:
@@ -43,7 +45,7 @@ class Ward:
     routine: Set[Kind] = ROUTINE
     faults: Set[Kind] = FAULTS
     sensors: Mapping[str, Sensor] = field(default_factory=dict)
-    """Who wears a patch or a chest strap. They send no `hr`, since it is to be read from their beats."""
+    """Who wears a patch or a chest strap. It takes the place of the pulse sensor, which gives `hr` and `worn`."""
 
     def __post_init__(self) -> None:
         if self.size < 1 or self.interval < 1 or self.seed < 0:
@@ -124,7 +126,7 @@ class Ward:
             times = ticks + phases
             spells = [(self._rows[spell.patient], spell) for spell in between(begin, int(times.max()) + 1)]
             taken = devices.deliver(ticks, times, true_vitals(self.patients, ticks, times, spells), spells)
-            taken.readings.values[is_sensed[taken.readings.who], COLUMN["hr"]] = np.nan
+            taken.readings.values[np.ix_(is_sensed[taken.readings.who], _OF_PULSE_SENSOR)] = np.nan
             beats = [self._intervals(straps, end)] if straps else []
             ordered = Delivery.joined([*under_way, taken, *beats]).in_order()
             arrived = int(np.searchsorted(ordered.arrival, end))

@@ -72,7 +72,7 @@ class Heart:
             # The AV node passes an impulse at some time after it has recovered.
             return [
                 (
-                    last + cycle * (0.85 - 0.15 * strengths[Kind.AF]) * (0.55 + chance.gammavariate(4, 0.11)),
+                    last + cycle * (0.95 - 0.2 * strengths[Kind.AF]) * (0.55 + chance.gammavariate(4, 0.11)),
                     Origin.ATRIA,
                 )
             ]
