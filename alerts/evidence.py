@@ -15,6 +15,8 @@ PAUSE = 3 * SECOND
 """Between two beats."""
 BREAK = 12 * SECOND
 """After so long with no rhythm read, nothing is known of the time between."""
+ECG_DEVICE = 1
+"""The device of a heart rate that was derived from a waveform."""
 NO_CLOCK = LATEST
 """The slowness of a device that counts time from its own start."""
 

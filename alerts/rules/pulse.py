@@ -3,7 +3,7 @@
 import numpy as np
 
 from pulseward.alerts.alert import Condition, Priority
-from pulseward.alerts.evidence import STREAMED, Evidence
+from pulseward.alerts.evidence import ECG_DEVICE, STREAMED, Evidence
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.core.clock import HOUR, MINUTE, SECOND
 from pulseward.core.columns import Floats, Record, Records
@@ -35,6 +35,8 @@ class Pulse(Rule[Evidence]):
         # How many values in a row were abnormal, for each vital, and how many came without a break.
         ("abnormal", "u1", len(_UNSTABLE)),
         *[(name, "u1") for name in ("run", "grave")],
+        # An ECG shows an arrest itself, so a pulse that was derived from it stops only for noise or a fault.
+        ("from_ecg", "?"),
     )
 
     def _advance(self, evidence: Evidence, until: int) -> list[Seen]:
@@ -49,7 +51,7 @@ class Pulse(Rule[Evidence]):
 @compiled
 def _advance(patients: Records, bounds: Floats, evidence: Evidence, until: int) -> list[Seen]:
     seen = [NOTHING][:0]
-    slots, times, lags, ticks, values, timing, _, _, gaps, carried, age, awaited, exercising, _ = evidence
+    slots, times, lags, ticks, values, timing, devices, _, gaps, carried, age, awaited, exercising, _ = evidence
     for row in range(len(slots)):
         slot, ts, tick = slots[row], times[row], ticks[row]
         patient, abnormal = patients[slot], False
@@ -72,14 +74,15 @@ def _advance(patients: Records, bounds: Floats, evidence: Evidence, until: int) 
         own = timing[row, patient.lead]
         if not np.isnan(values[row, patient.lead]):
             _hear(patient, ts, values[row, _HR], own, abnormal)
+            patient.from_ecg = devices[row] == ECG_DEVICE
             # A device may measure each second and upload each minute.
             expected = awaited[row] if awaited[row] > 1.5 * own.pause else patient.pause
             patient.wait = max(_FAST, int(2 * expected) + 4 * SECOND)
-            patient.due = tick + patient.wait if patient.grave and expected <= HOUR else 0
+            patient.due = tick + patient.wait if patient.grave and expected <= HOUR and not patient.from_ecg else 0
             if patient.on and patient.back + patient.pause >= _RECOVERY:
                 patient.on = 0
                 seen.append(Seen(tick, slot, 0, False, 0, ts, patient.last[0], 0, 0, 0.0, 0.0, 0, np.nan))
-        elif ts > patient.heard:
+        elif ts > patient.heard and not patient.from_ecg:
             says_worn = values[row, _WORN] == 1 and own.pause > 0
             cause = _miss(patient, ts, gaps[row, patient.lead], says_worn, carried[row, _WORN])
             if cause >= 0:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulseward.alerts.evidence import Rhythms
+from pulseward.alerts.evidence import ECG_DEVICE, Rhythms
 from pulseward.core.clock import SECOND
 from pulseward.core.columns import Flags, Floats, Ints, Records
 from pulseward.core.compiling import compiled
@@ -23,7 +23,6 @@ from pulseward.models.rhythm.spot import Verdict, classify
 _HR, _RR = COLUMN["hr"], COLUMN["rr"]
 _STANDS_FOR = 15 * SECOND
 """For so long, a device's own heart rate goes before ours, and an ECG before intervals."""
-_ECG_DEVICE = 1
 
 
 class Traced(NamedTuple):
@@ -101,7 +100,7 @@ class Hearing:
         values = np.full((len(rows), len(VITALS)), np.nan)
         values[:, _HR] = _as_hr(read.rate[rows])
         rates = Readings.of([self._states.ids[slot] for slot in found.slots[rows].tolist()], found.ts[rows], values)
-        return replace(rates, devices=np.full(len(rows), _ECG_DEVICE), device_names={_ECG_DEVICE: "ECG"})
+        return replace(rates, devices=np.full(len(rows), ECG_DEVICE), device_names={ECG_DEVICE: "ECG"})
 
     def _hear_intervals(self, heard: Heard, rows: Ints, lacking: Flags) -> None:
         batch, readings, lane = heard.batch, heard.batch.readings, self._intervals

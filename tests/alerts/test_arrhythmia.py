@@ -160,3 +160,16 @@ def test_one_lethal_rhythm_that_turns_into_another_stays_active_and_is_news_only
     evidence = Rhythms(zeros, ts, zeros, ts, rhythm, ts, zeros > 0, zeros * 1.0, zeros > 0)
     findings = Arrhythmia(states, Setups(states, Policy())).detect(evidence, 0)
     assert [(each.condition.kind, each.turn) for each in findings] == [(kind, Turn.BEGAN) for kind in kinds]
+
+
+@pytest.mark.parametrize("kind", ["vt", "asystole"])
+def test_the_rate_and_the_pause_of_a_lethal_rhythm_make_no_call_of_their_own(kind):
+    patch = Patch().play(ecg(START, 80, (kind, 30, 30)))
+    assert ([call.alerts[0].kind for call in patch.calls], len(patch.alerts()) > 1) == ([kind], True)
+
+
+def test_noise_on_a_patch_that_says_it_is_worn_is_no_arrest():
+    patch = Patch()
+    for segment in ecg(START, 70, ("noise", 30, 40)):
+        patch.play([segment]).publish({"ts": patch.ts(), "worn": True})
+    assert (patch.rhythms()[-1], patch.calls) == ("unreadable", [])
