@@ -41,7 +41,7 @@ class _Stretch:
         self.lead = _seen(recording, start, start + _SECONDS, random)
         if recording.source == "mitdb" and random.random() < 0.5:
             # The heart's axis turns as the patient does, and perhaps turns back.
-            turned = slice(*np.sort(random.integers(1.3 * len(self.lead), size=2)))
+            turned = slice(*np.sort(random.integers(int(1.3 * len(self.lead)), size=2)))
             self.lead[turned] = _seen(recording, start, start + _SECONDS, random)[turned]
         inside = (recording.beats >= start) & (recording.beats < start + _SECONDS)
         self.beats, self.symbols = recording.beats[inside] - start, recording.symbols[inside]

@@ -7,8 +7,17 @@ from pulseward.core.compiling import compiled
 from pulseward.models.rhythm import families as kin
 from pulseward.models.rhythm.families import BEFORE, QRS_START, QRS_STOP, SPAN
 from pulseward.models.rhythm.measures import Signal, compare, contrast, mean, peak, roughness, unlikeness
-from pulseward.models.rhythm.recent_beats import INTERVAL, JOLT, OFF_NORMAL, OFF_PREVIOUS, SIZE, VENTRICULAR, WIDTH
-from pulseward.models.rhythm.trace import HZ, TINY
+from pulseward.models.rhythm.recent_beats import (
+    INTERVAL,
+    JOLT,
+    OFF_NORMAL,
+    OFF_PREVIOUS,
+    PROVEN,
+    SIZE,
+    VENTRICULAR,
+    WIDTH,
+)
+from pulseward.models.rhythm.trace import HZ, LENGTH, TINY
 
 INPUTS = 46
 _P_START, _P_STOP = 2, BEFORE - 9
@@ -142,3 +151,21 @@ def learn(heart: Record, steepness: float, shape: Signal, may_be_normal: bool) -
     recent.steepness, recent.stir = steepness, 0.0
     for at in range(SPAN):
         recent.shape[at] = shape[at]
+
+
+@compiled
+def forget_if_dwarfed(heart: Record) -> None:
+    """What was learned while the electrodes were put on, or at another gain, would make every beat look like none."""
+    trace, recent, families = heart.trace, heart.recent, heart.families
+    # Of a heart that has been read, only a gap can hide a change of gain; anywhere else a silence is an asystole.
+    share = 0.3 if recent.readable < PROVEN else 0.0 if recent.count else 0.008
+    if (
+        share
+        and trace.seconds >= 2
+        and not trace.lost
+        and peak(trace.steepness, HZ, LENGTH - 8) < share * recent.usual_steepness
+    ):
+        recent.learned = recent.count = recent.readable = 0
+        recent.usual_steepness = recent.usual_interval = recent.normal_interval = 0.0
+        for family in range(kin.COUNT):
+            families.members[family] = families.trust[family] = families.tenure[family] = 0.0

@@ -29,7 +29,7 @@ TEXTURES = np.dtype(("f4", (_SECONDS, _TEXTURES)))
 @compiled
 def _note_texture(heart: Record) -> None:
     """Of the second that has just ended."""
-    trace, textures, families = heart.trace, heart.textures, heart.families
+    trace, textures, families = heart.trace, heart.verdict.textures, heart.families
     wave, steepness, centre = trace.wave, trace.steepness, mean(trace.wave, PAST, LENGTH)
     start, stop = PAST - 8, LENGTH - 8
     highest, typical = peak(steepness, start, stop), mean(steepness, start, stop)
@@ -111,7 +111,7 @@ def _describe_run(recent: Record, now: int, inputs: Signal) -> None:
 
 @compiled
 def describe_second(heart: Record, coarse: Signal, echoes: Signal, inputs: Signal) -> None:
-    trace, recent, textures, traits = heart.trace, heart.recent, heart.textures, heart.recent.traits
+    trace, recent, textures, traits = heart.trace, heart.recent, heart.verdict.textures, heart.recent.traits
     now = (trace.seconds + 1) * HZ - AHEAD
     _describe_run(recent, now, inputs)
     kept, count, unevenness, certainty = min(recent.count, KEPT), 0, 0.0, 0.0

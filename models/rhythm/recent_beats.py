@@ -8,6 +8,8 @@ from pulseward.models.rhythm.families import SPAN
 from pulseward.models.rhythm.trace import HZ
 
 KEPT = 16
+PROVEN = 5
+"""Readable seconds in a row, after which what has been learned is taken to be of a heart."""
 INTERVAL, VENTRICULAR, CERTAINTY, OFF_NORMAL, OFF_PREVIOUS, WIDTH, SIZE, JOLT = range(8)
 TRAITS = 8
 """What is kept of each beat. Its interval is in seconds, and 0 if no beat came before it."""
@@ -22,7 +24,8 @@ RECENT = np.dtype(
         ("stir", "f8"),  # the steepest peak since the newest that was not taken for a beat
         ("pause", "f8"),  # the longest sure interval that ended in the current second
         # What is usual for the patient, which outlasts a gap.
-        ("learned", "i8"),
+        ("learned", "i8"),  # beats
+        ("readable", "i8"),  # seconds in a row, until they are `PROVEN`
         ("usual_steepness", "f8"),
         ("usual_interval", "f8"),
         ("normal_interval", "f8"),

@@ -7,6 +7,7 @@ from pulseward.core.compiling import compiled
 from pulseward.core.rhythm import Rhythm
 from pulseward.models.rhythm import lethal
 from pulseward.models.rhythm.measures import Signal, peak
+from pulseward.models.rhythm.recent_beats import PROVEN
 from pulseward.models.rhythm.trace import AHEAD, HZ, LENGTH, PAST
 
 CLASSES = UNREADABLE, SINUS, VT, VF, ASYSTOLE = tuple(
@@ -26,6 +27,7 @@ VERDICT = np.dtype(
         ("danger", "f8"),  # the evidence for VT or VF, summed over the seconds
         ("onset", "i8"),  # the tick at which that began to mount
         ("chaos", "f8"),  # from 0 if that is for VT to 1 if for VF
+        ("textures", lethal.TEXTURES),
         ("fibrillating", "?"),  # or about to be confirmed so: the waves are not beats
         ("swamped", "?"),  # by noise, so that the shape of a beat says nothing
     ],
@@ -60,7 +62,7 @@ def settle(heart: Record, inputs: Signal, odds: Signal) -> None:
     if tachyarrhythmia:
         rhythm = VF if verdict.chaos > (0.3 if verdict.rhythm == VF else 0.7 if verdict.rhythm == VT else 0.5) else VT
         began = began if verdict.rhythm in (VT, VF) else verdict.onset
-    elif silent and trusted and asystole > 0.2:
+    elif silent and trusted and asystole > (0.02 if verdict.rhythm == ASYSTOLE else 0.2):
         rhythm, began = ASYSTOLE, quiet_since
     elif recent.pause >= _ASYSTOLE_SECONDS:
         rhythm, began = ASYSTOLE, int(recent.ticks[1])
@@ -71,6 +73,8 @@ def settle(heart: Record, inputs: Signal, odds: Signal) -> None:
 
     if rhythm != verdict.rhythm:
         verdict.rhythm, verdict.since = rhythm, max(trace.anchor + 1000 * began // HZ, verdict.since)
+    if recent.readable < PROVEN:
+        recent.readable = 0 if rhythm == UNREADABLE else recent.readable + 1
     if rhythm in (UNREADABLE, VF):
         verdict.doubted = end
     # A fast sine wave has no complexes to mark, whatever it is called.
@@ -125,4 +129,4 @@ def _weigh_silence(heart: Record, end: int, quiet_since: int) -> tuple[bool, boo
     recovering = verdict.settled > max(end - _ASYSTOLE_SECONDS * HZ, quiet_since + 4 * HZ)
     # A loose lead picks up the mains, which the filters leave looking like a quiet heart.
     humming = trace.hum / HZ > 0.3 * recent.usual_steepness
-    return silent, recent.learned > 3 and not (recovering or humming)
+    return silent, recent.readable >= PROVEN and recent.learned > 3 and not (recovering or humming)

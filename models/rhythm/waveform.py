@@ -15,20 +15,22 @@ from pulseward.models.rhythm.families import FAMILIES, SPAN, cut
 from pulseward.models.rhythm.measures import Signal, chance
 from pulseward.models.rhythm.recent_beats import CERTAINTY, INTERVAL, RECENT, VENTRICULAR
 from pulseward.models.rhythm.trace import AHEAD, HZ, LAG, PAST, TRACE, fill, first_tick, restart, turn
-from pulseward.models.rhythm.verdict import ASYSTOLE, SINUS, VERDICT, VF, VT, settle, start_afresh
+from pulseward.models.rhythm.verdict import ASYSTOLE, SINUS, UNREADABLE, VERDICT, VF, VT, settle, start_afresh
 from pulseward.models.rhythm.waveform_model import WIDEST, WaveformModel, answer, shipped_model
 
-_HEART = [
-    ("trace", TRACE),
-    ("families", FAMILIES),
-    ("recent", RECENT),
-    ("textures", lethal.TEXTURES),
-    ("verdict", VERDICT),
-]
 _BEAT = np.dtype(list(zip(Beats._fields, ("i8", "i8", "f8", "?", "i8"), strict=True)), align=True)
 _SECOND = np.dtype(list(zip(Seconds._fields, ("i8", "i8", "i8", "i8", "f8"), strict=True)), align=True)
 _MOST_PEAKS = 9
 """In a second."""
+
+
+class _Heart(NamedTuple):
+    """All that is kept: each field is a table of all patients, or one patient's record in it."""
+
+    trace: Record
+    families: Record
+    recent: Record
+    verdict: Record
 
 
 class Questions(NamedTuple):
@@ -62,7 +64,9 @@ class WaveformAnalysis:
     """
 
     def __init__(self, states: States, model: WaveformModel | None = None) -> None:
-        self._hearts, self._model = states.table("waveform", _HEART), model or shipped_model()
+        layouts = _Heart(TRACE, FAMILIES, RECENT, VERDICT)._asdict()
+        self._tables = [states.table(f"waveform_{name}", layout) for name, layout in layouts.items()]
+        self._model = model or shipped_model()
 
     def advance(self, slots: Ints, segments: Sequence[Segment], continues: Flags) -> tuple[Beats, Seconds]:
         """Each slot's segments come in order. One that `continues` follows the last sample, whatever its `ts`."""
@@ -92,7 +96,8 @@ class WaveformAnalysis:
             np.empty((3, WIDEST), np.float32),
         )
         slots, continues = np.ascontiguousarray(slots, np.int64), np.ascontiguousarray(continues, np.bool_)
-        _read(self._hearts.rows, slots, ts, hz, continues, sizes.cumsum(), samples, self._model, desk)
+        hearts = _Heart(*(table.rows for table in self._tables))
+        _read(hearts, slots, ts, hz, continues, sizes.cumsum(), samples, self._model, desk)
         return (
             Beats(*(desk.beats[name][: desk.counts[3]].copy() for name in Beats._fields)),
             Seconds(*(desk.seconds[name][: desk.counts[2]].copy() for name in Seconds._fields)),
@@ -102,7 +107,7 @@ class WaveformAnalysis:
 
 @compiled
 def _read(
-    hearts: Records,
+    hearts: _Heart,
     slots: Ints,
     ts: Ints,
     hz: Floats,
@@ -113,7 +118,8 @@ def _read(
     desk: _Desk,
 ) -> None:
     for row in range(len(slots)):
-        heart = hearts[slots[row]]
+        slot = slots[row]
+        heart = _Heart(hearts.trace[slot], hearts.families[slot], hearts.recent[slot], hearts.verdict[slot])
         trace, verdict = heart.trace, heart.verdict
         if not continues[row] or not trace.hz:
             restart(trace, ts[row], max(float(HZ), hz[row]))
@@ -123,9 +129,9 @@ def _read(
         while position < ends[row]:
             position, peaked = fill(trace, samples, position, ends[row])
             if peaked:
-                _weigh_peak(heart, slots[row], PAST + trace.filled - 1 - AHEAD, model, desk)
+                _weigh_peak(heart, slot, PAST + trace.filled - 1 - AHEAD, model, desk)
             if trace.filled == HZ:
-                _judge_second(heart, slots[row], model, desk)
+                _judge_second(heart, slot, model, desk)
                 turn(trace)
 
 
@@ -139,7 +145,7 @@ def _next_question(asked: Matrix, counts: Ints, kind: int, tick: float) -> Signa
 
 
 @compiled
-def _weigh_peak(heart: Record, slot: int, at: int, model: WaveformModel, desk: _Desk) -> None:
+def _weigh_peak(heart: _Heart, slot: int, at: int, model: WaveformModel, desk: _Desk) -> None:
     trace, recent, verdict, shape = heart.trace, heart.recent, heart.verdict, desk.scratch[0, :SPAN]
     middle, steepness = qrs.middle_of(trace.steepness, at), np.float64(trace.steepness[at])
     tick = first_tick(trace) + middle - LAG
@@ -165,7 +171,9 @@ def _weigh_peak(heart: Record, slot: int, at: int, model: WaveformModel, desk: _
     newest[CERTAINTY] = certainty
     newest[VENTRICULAR] = chance(question[1] + answer(model.beats, question[2:], desk.units)[0])
     if not verdict.fibrillating:
-        clear = recent.count > 1 and recent.ticks[1] > max(trace.broken, verdict.doubted)
+        clear = (
+            recent.count > 1 and verdict.rhythm != UNREADABLE and recent.ticks[1] > max(trace.broken, verdict.doubted)
+        )
         # A long interval is a pause only if nothing in it could have been a beat.
         clear &= newest[INTERVAL] < 2 or recent.stir < 0.35 * min(steepness, recent.usual_steepness)
         taken = np.ceil((first_tick(trace) + at + AHEAD + 1) * trace.hz / HZ)
@@ -182,13 +190,14 @@ def _weigh_peak(heart: Record, slot: int, at: int, model: WaveformModel, desk: _
 
 
 @compiled
-def _judge_second(heart: Record, slot: int, model: WaveformModel, desk: _Desk) -> None:
+def _judge_second(heart: _Heart, slot: int, model: WaveformModel, desk: _Desk) -> None:
     trace, verdict, second = heart.trace, heart.verdict, desk.seconds[desk.counts[2]]
     end = (trace.seconds + 1) * HZ
     question = _next_question(desk.questions.seconds, desk.counts, 2, float(end))
     question[1] = 0.0
     lethal.describe_second(heart, desk.scratch[0], desk.scratch[1], question[2:])
     settle(heart, question[2:], answer(model.seconds, question[2:], desk.units))
+    ectopy.forget_if_dwarfed(heart)
     second.slots, second.ts = slot, trace.anchor + 1000 * (trace.seconds + 1)
     second.rhythm, second.since = verdict.rhythm, verdict.since
     countable = verdict.rhythm in (SINUS, VT, ASYSTOLE)

@@ -43,13 +43,13 @@ def beats_lesson(recording: Annotated, asked: Questions) -> Lesson:
         beat, distance = _nearest(recording.beats, times)
         symbols = np.where(distance < TOLERANCE, recording.symbols[beat], "N")
         ventricular = np.isin(symbols, VENTRICULAR_SYMBOLS)
-        weights = ~np.isin(symbols, list("FQ")) & ~_within(_without_beats(recording), times, 0.3)
+        known = ~np.isin(symbols, list("FQ")) & ~_within(_without_beats(recording), times, 0.3)
         # A heart with many ventricular beats repeats itself, and must not outweigh those with a few.
         share = min(3.0, (0.5 * recording.duration / max(ventricular.sum(), 1)) ** 0.5)
-        return _lesson(asked.beats, ventricular, weights * np.where(ventricular, share, 1.0))
+        return _lesson(asked.beats, ventricular, np.where(known, np.where(ventricular, share, 1.0), 0))
     if recording.source == "vfdb":
         ventricular = _within(recording.spans({"VT"}), times, -0.3)
-        return _lesson(asked.beats, ventricular, ventricular * min(1.0, 40 / max(ventricular.sum(), 1)))
+        return _lesson(asked.beats, ventricular, np.where(ventricular, min(1.0, 40 / max(ventricular.sum(), 1)), 0))
     # These have hardly any ventricular beats, and a great variety of normal ones.
     normal = recording.label in ("sinus", "af") or (recording.label == "Tachycardia" and recording.true)
     return _lesson(asked.beats, np.zeros(len(times), int), np.full(len(times), 0.5 * normal))
@@ -62,8 +62,8 @@ def seconds_lesson(recording: Annotated, asked: Questions) -> Lesson:
         return _lesson(asked.seconds, *_around_alarm(recording, ends, inputs[:, RUN_STRENGTH], silent))
     if recording.source == "spots":
         unreadable = recording.label == "unreadable"
-        allowed = _NOISE if unreadable else _NOISE | _SINUS if recording.label == "other" else _SINUS
-        return _lesson(asked.seconds, np.full(len(ends), allowed), np.full(len(ends), 0.7))
+        answer = _NOISE if unreadable else _NOISE | _SINUS if recording.label == "other" else _SINUS
+        return _lesson(asked.seconds, np.full(len(ends), answer), np.full(len(ends), 0.7))
     if recording.source == "mitdb":
         allowed = _from_beats(recording, ends - AHEAD / HZ, asked.beats[:, 0] / HZ)
         weights = np.where(allowed == _SINUS, 0.3, 0.7)
@@ -101,7 +101,7 @@ def _around_alarm(recording: Annotated, ends: Floats, run: Matrix, silent: Flags
     if not recording.true:
         weights = np.where(near, 3.0, 0.4)
     elif recording.label == "Asystole":
-        allowed[:], weights = _ASYSTOLE, 6.0 * (near & silent)
+        allowed[:], weights = _ASYSTOLE, np.where(near & silent, 6.0, 0)
     elif recording.label in ("Bradycardia", "Tachycardia"):
         allowed, weights = np.where(silent, _ASYSTOLE, _SINUS), np.where(near, 1.5, 0.2)
     else:

@@ -35,7 +35,8 @@ _ROWS = 600_000
 
 def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
     """What `models/shipped/waveform.json` holds, from the unpacked sets. `advance` is told of each of `ROUNDS`."""
-    recordings, models, lessons = with_alterations(list(read_all(folder))), [_blank()] * FOLDS, {}
+    recordings, models = with_alterations(list(read_all(folder))), [_blank()] * FOLDS
+    lessons: dict[str, list[Lesson]] = {}
     for names in ROUNDS:
         taught = teach(recordings, models, names)
         models = [

@@ -215,6 +215,25 @@ def test_what_stirs_in_an_asystole_is_no_beat(ripple):
     assert Rhythm.SINUS not in rhythms(seconds, 35, 90)
 
 
+def test_no_values_leave_a_patient_unreadable_for_good():
+    random = np.random.default_rng(3)
+    hostile = [random.normal(size=500) * 10.0**power for power in (-40, 9, -20, 30, -12, 5)]
+    hostile += [random.choice([np.nan, np.inf, 9e9, -9e9, 0, 1e-38], 1000), np.arange(1000) % 15 == 0]
+    beats, seconds = read(np.concatenate([*hostile, ecg(90, sinus(0, 90))], dtype=np.float32))
+    assert rhythms(seconds, 80, 110) == {Rhythm.SINUS}
+    assert beats.rr[times(beats) > 80] == pytest.approx(800, abs=6)
+    assert not beats.ventricular[times(beats) > 80].any()
+
+
+@pytest.mark.parametrize("size", [1, 3, 10, 1000])
+def test_the_noise_of_putting_the_electrodes_on_is_not_learned(size):
+    samples = ecg(45, sinus(0, 45))
+    samples[: 250 * 20] += size * band_of_noise(20, 0.5, 20)
+    _, seconds = read(samples)
+    assert not rhythms(seconds, 0, 45) & set(LETHAL)
+    assert rhythms(seconds, 30, 45) == {Rhythm.SINUS}
+
+
 def test_a_huge_spike_is_soon_forgotten():
     samples = ecg(60, sinus(0, 60))
     samples[[100, 250 * 30]] = 1e6
