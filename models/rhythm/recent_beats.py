@@ -50,7 +50,7 @@ def add(recent: Record, tick: float) -> None:
 
 @compiled
 def rate(recent: Record, now: float, clear_since: float) -> float:
-    """Over the intervals of about three seconds, of which the longest is left out if it may hide a missed beat."""
+    """Over the intervals of 2.5 s or so, of which the longest is left out if it may hide a missed beat."""
     count, total, longest = 0, 0.0, 0.0
     while count < min(recent.count, KEPT) - 1 and recent.ticks[count + 1] >= clear_since and (total < 2.5 or count < 2):
         interval = recent.traits[count, INTERVAL]

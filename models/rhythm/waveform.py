@@ -171,19 +171,16 @@ def _weigh_peak(heart: _Heart, slot: int, at: int, model: WaveformModel, desk: _
     newest[CERTAINTY] = certainty
     newest[VENTRICULAR] = chance(question[1] + answer(model.beats, question[2:], desk.units)[0])
     if not verdict.fibrillating:
-        clear = (
-            recent.count > 1 and verdict.rhythm != UNREADABLE and recent.ticks[1] > max(trace.broken, verdict.doubted)
-        )
+        clear = recent.count > 1 and recent.ticks[1] > max(trace.broken, verdict.doubted)
+        clear &= verdict.rhythm != UNREADABLE
         # A long interval is a pause only if nothing in it could have been a beat.
         clear &= newest[INTERVAL] < 2 or recent.stir < 0.35 * min(steepness, recent.usual_steepness)
         taken = np.ceil((first_tick(trace) + at + AHEAD + 1) * trace.hz / HZ)
         beat = desk.beats[desk.counts[3]]
         beat.slots, beat.ts = slot, trace.anchor + round(1000 * tick / HZ)
         beat.rr = round(1000 * tick / HZ) - round(1000 * recent.ticks[1] / HZ) if clear else np.nan
-        beat.ventricular, beat.known = (
-            newest[VENTRICULAR] > 0.5 and not verdict.swamped,
-            trace.anchor + int(1000 * (taken - 1) / trace.hz),
-        )
+        beat.ventricular = newest[VENTRICULAR] > 0.5 and not verdict.swamped
+        beat.known = trace.anchor + int(1000 * (taken - 1) / trace.hz)
         desk.counts[3] += 1
         recent.pause = max(recent.pause, newest[INTERVAL] * clear)
     ectopy.learn(heart, steepness, shape, verdict.rhythm != VT and verdict.rhythm != VF)
