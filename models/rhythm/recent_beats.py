@@ -8,6 +8,8 @@ from pulseward.models.rhythm.families import SPAN
 from pulseward.models.rhythm.trace import HZ
 
 KEPT = 16
+PROVEN = 5
+"""Readable seconds in a row, after which what has been learned is taken to be of a heart."""
 INTERVAL, VENTRICULAR, CERTAINTY, OFF_NORMAL, OFF_PREVIOUS, WIDTH, SIZE, JOLT = range(8)
 TRAITS = 8
 """What is kept of each beat. Its interval is in seconds, and 0 if no beat came before it."""
@@ -22,7 +24,8 @@ RECENT = np.dtype(
         ("stir", "f8"),  # the steepest peak since the newest that was not taken for a beat
         ("pause", "f8"),  # the longest sure interval that ended in the current second
         # What is usual for the patient, which outlasts a gap.
-        ("learned", "i8"),
+        ("learned", "i8"),  # beats
+        ("readable", "i8"),  # seconds in a row, until they are `PROVEN`
         ("usual_steepness", "f8"),
         ("usual_interval", "f8"),
         ("normal_interval", "f8"),
@@ -47,7 +50,7 @@ def add(recent: Record, tick: float) -> None:
 
 @compiled
 def rate(recent: Record, now: float, clear_since: float) -> float:
-    """Over the intervals of about three seconds, of which the longest is left out if it may hide a missed beat."""
+    """Over the intervals of 2.5 s or so, of which the longest is left out if it may hide a missed beat."""
     count, total, longest = 0, 0.0, 0.0
     while count < min(recent.count, KEPT) - 1 and recent.ticks[count + 1] >= clear_since and (total < 2.5 or count < 2):
         interval = recent.traits[count, INTERVAL]
