@@ -3,27 +3,17 @@
 import numpy as np
 
 from pulseward.core.columns import Record
-from pulseward.core.compiling import compiled, inlined
+from pulseward.core.compiling import compiled
 from pulseward.models.rhythm.families import BEFORE, QRS_START, QRS_STOP, nearest
 from pulseward.models.rhythm.measures import Signal, compare, contrast, mean, peak, roughness, unlikeness
 from pulseward.models.rhythm.recent_beats import CERTAINTY, INTERVAL
 from pulseward.models.rhythm.trace import HZ, TINY, first_tick
 
-AHEAD = 60
-"""Ticks that are awaited after a peak, so that a P wave can be told by the beat that follows it."""
 REFRACTORY = 0.18 * HZ
-_ALONE = 13
 _OUTLINE = np.array([-30, -26, -22, -18, -15, -12, -10, -8, *range(-6, 7), 8, 10, 12, 15, 18, 22, 26, 31, 36, 42])
 _BINS = 10
 _MEASURES = 22
 INPUTS = _MEASURES + _BINS + len(_OUTLINE)
-
-
-@inlined
-def is_peak(steepness: Signal, at: int) -> bool:
-    """The steepest for a tenth of a second either way."""
-    here = steepness[at]
-    return bool(steepness[at - 1] < here >= steepness[at + 1] and here >= peak(steepness, at - _ALONE, at + _ALONE + 1))
 
 
 @compiled
@@ -37,11 +27,22 @@ def middle_of(steepness: Signal, at: int) -> float:
 
 
 @compiled
+def _survey(steepness: Signal, start: int, stop: int) -> tuple[float, float]:
+    """Its highest and its mean. It is so smooth that every third tick will do."""
+    highest = total = 0.0
+    for at in range(start, stop, 3):
+        highest, total = max(highest, steepness[at]), total + steepness[at]
+    return highest, 3 * total / (stop - start)
+
+
+@compiled
 def describe_peak(heart: Record, at: int, shape: Signal, inputs: Signal) -> float:
     """Returns a rule of thumb's odds that it is a beat, which the network corrects."""
     steepness, recent, families = heart.trace.steepness, heart.recent, heart.families
     height, tick = np.float64(steepness[at]), first_tick(heart.trace) + at
-    highest = peak(steepness, at - 2 * HZ, at + 50)
+    highest_before, typical_before = _survey(steepness, at - 2 * HZ, at - 48)
+    highest_near, typical_near = _survey(steepness, at - 48, at + 51)
+    highest = max(highest_before, highest_near)
     usual = recent.usual_steepness if recent.learned else highest
     interval = recent.usual_interval if recent.usual_interval else 0.8
     waited = min((tick - recent.ticks[0]) / HZ, 2.5) if recent.count else interval
@@ -52,8 +53,8 @@ def describe_peak(heart: Record, at: int, shape: Signal, inputs: Signal) -> floa
         contrast(height, families.steepness[families.normal] if recent.learned else highest),
         contrast(height, recent.steepness if recent.learned else highest),
         contrast(height, highest),
-        contrast(height, mean(steepness, at - 2 * HZ, at - 50) + 0.02 * height),
-        contrast(height, mean(steepness, at - 50, at + 50)),
+        contrast(height, typical_before + 0.02 * height),
+        contrast(height, typical_near),
         contrast(height, recent.stir + 0.05 * height),
         contrast(height, size),
         contrast(height, roughness(shape, QRS_START, QRS_STOP)),
@@ -83,4 +84,6 @@ def describe_peak(heart: Record, at: int, shape: Signal, inputs: Signal) -> floa
             largest = value - centre
     for each in range(len(_OUTLINE)):
         inputs[_MEASURES + _BINS + each] = min(max((shape[BEFORE + _OUTLINE[each]] - centre) / largest, -2.0), 2.0)
+    if recent.count > 3 and height < 0.12 * usual and familiar < 0.9:
+        return -np.inf
     return 3 * contrast(height, 0.2 * (highest + min(usual, 3 * highest)))

@@ -8,12 +8,11 @@ from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.models.network import Matrix
 from pulseward.models.rhythm.annotated import LETHAL, Annotated
 from pulseward.models.rhythm.lethal import RUN, RUN_STRENGTH, SILENCE
-from pulseward.models.rhythm.qrs import AHEAD
-from pulseward.models.rhythm.trace import HZ
+from pulseward.models.rhythm.trace import AHEAD, HZ
 from pulseward.models.rhythm.waveform import Questions
 from pulseward.models.rhythm.waveform_scores import TOLERANCE, VENTRICULAR_SYMBOLS
 
-# Sets of the classes that a second may be, as bits in the order of `lethal.CLASSES`.
+# Sets of the classes that a second may be, as bits in the order of `verdict.CLASSES`.
 _NOISE, _SINUS, _VT, _VF, _ASYSTOLE = 1, 2, 4, 8, 16
 
 
@@ -34,6 +33,7 @@ def peaks_lesson(recording: Annotated, asked: Questions) -> Lesson:
     np.maximum.at(steepest, beat[near], hunch[near])
     is_beat = near & (hunch == steepest[beat])
     known = (is_beat | (distance > TOLERANCE)) & ~_within(_without_beats(recording), times, 0.3)
+    known &= np.isfinite(asked.peaks[:, 1])
     return _lesson(asked.peaks, is_beat, known * (1.0 if recording.altered else 1.5))
 
 
@@ -43,13 +43,13 @@ def beats_lesson(recording: Annotated, asked: Questions) -> Lesson:
         beat, distance = _nearest(recording.beats, times)
         symbols = np.where(distance < TOLERANCE, recording.symbols[beat], "N")
         ventricular = np.isin(symbols, VENTRICULAR_SYMBOLS)
-        weights = ~np.isin(symbols, list("FQ")) & ~_within(_without_beats(recording), times, 0.3)
+        known = ~np.isin(symbols, list("FQ")) & ~_within(_without_beats(recording), times, 0.3)
         # A heart with many ventricular beats repeats itself, and must not outweigh those with a few.
-        share = min(2.0, (4 * recording.duration / 60 / max(ventricular.sum(), 1)) ** 0.5 * 2)
-        return _lesson(asked.beats, ventricular, weights * np.where(ventricular, share, 1.0))
+        share = min(3.0, (0.5 * recording.duration / max(ventricular.sum(), 1)) ** 0.5)
+        return _lesson(asked.beats, ventricular, np.where(known, np.where(ventricular, share, 1.0), 0))
     if recording.source == "vfdb":
         ventricular = _within(recording.spans({"VT"}), times, -0.3)
-        return _lesson(asked.beats, ventricular, ventricular * min(1.0, 40 / max(ventricular.sum(), 1)))
+        return _lesson(asked.beats, ventricular, np.where(ventricular, min(1.0, 40 / max(ventricular.sum(), 1)), 0))
     # These have hardly any ventricular beats, and a great variety of normal ones.
     normal = recording.label in ("sinus", "af") or (recording.label == "Tachycardia" and recording.true)
     return _lesson(asked.beats, np.zeros(len(times), int), np.full(len(times), 0.5 * normal))
@@ -62,8 +62,8 @@ def seconds_lesson(recording: Annotated, asked: Questions) -> Lesson:
         return _lesson(asked.seconds, *_around_alarm(recording, ends, inputs[:, RUN_STRENGTH], silent))
     if recording.source == "spots":
         unreadable = recording.label == "unreadable"
-        allowed = _NOISE if unreadable else _NOISE | _SINUS if recording.label == "other" else _SINUS
-        return _lesson(asked.seconds, np.full(len(ends), allowed), np.full(len(ends), 0.7))
+        answer = _NOISE if unreadable else _NOISE | _SINUS if recording.label == "other" else _SINUS
+        return _lesson(asked.seconds, np.full(len(ends), answer), np.full(len(ends), 0.7))
     if recording.source == "mitdb":
         allowed = _from_beats(recording, ends - AHEAD / HZ, asked.beats[:, 0] / HZ)
         weights = np.where(allowed == _SINUS, 0.3, 0.7)
@@ -101,7 +101,7 @@ def _around_alarm(recording: Annotated, ends: Floats, run: Matrix, silent: Flags
     if not recording.true:
         weights = np.where(near, 3.0, 0.4)
     elif recording.label == "Asystole":
-        allowed[:], weights = _ASYSTOLE, 6.0 * (near & silent)
+        allowed[:], weights = _ASYSTOLE, np.where(near & silent, 6.0, 0)
     elif recording.label in ("Bradycardia", "Tachycardia"):
         allowed, weights = np.where(silent, _ASYSTOLE, _SINUS), np.where(near, 1.5, 0.2)
     else:
