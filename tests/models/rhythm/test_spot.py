@@ -25,7 +25,10 @@ def sinus(rr=0.8, **options):
 
 
 def af(**options):
-    return recording(np.random.default_rng(1).uniform(0.42, 0.95, 70), QRS + T, **options)
+    segment = recording(np.random.default_rng(1).lognormal(-0.45, 0.22, 90), QRS + T, **options)
+    times = np.arange(len(segment.samples)) / segment.hz
+    atria = 0.04 * np.sin(2 * np.pi * 6.3 * times + 2 * np.sin(3 * times))
+    return with_samples(segment, segment.samples + atria)
 
 
 def with_samples(segment, samples):
