@@ -20,6 +20,8 @@ _MOST = 0.7
 """The share of its delay from which a breach counts, so that its alert is there when the delay is up."""
 _WRIST_DELAY, _WRIST_UP_TO = 57 * SECOND, 175
 """At home, where an optical sensor can take a step rate for the pulse."""
+_ECG_DELAY = 2 * SECOND
+"""A rate from an ECG is the mean of some seconds of beats that were each checked, so it has lasted already."""
 GAINS = {"weight_gain_3d": 3, "weight_gain_7d": 7}
 """The signals that are a gain in kg, and in how many days."""
 
@@ -107,7 +109,7 @@ COLUMNS = np.dtype(
         *[(name, "i8") for name in ("signal", "of_signal")],
         # Values are multiplied by `sign`, so that a breach is always "greater than".
         *[(name, "f8") for name in ("sign", "at_rest", "in_exercise", "margin", "step")],
-        *[(name, "f8") for name in ("delay", "long_delay", "long_up_to", "recovery")],
+        *[(name, "f8") for name in ("delay", "long_delay", "long_up_to", "ecg_delay", "recovery")],
         ("spot", "?"),
     ],
     align=True,
@@ -152,6 +154,7 @@ def as_row(limit: Limit, profile: Profile) -> tuple[float, ...]:
         limit.margin - 2 * inclusive * bool(limit.margin),
         limit.step,
         *(_MOST * DELAY[limit.priority], _WRIST_DELAY, _WRIST_UP_TO if on_wrist else -math.inf),
+        _ECG_DELAY if (limit.signal, limit.priority) == ("hr", HIGH) else _MOST * DELAY[limit.priority],
         RECOVERY[limit.priority],
         signal < len(VITALS) and VITALS[signal].spot,
     )

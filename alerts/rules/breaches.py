@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pulseward.alerts.evidence import OUT_OF_DATE, Evidence
+from pulseward.alerts.evidence import ECG_DEVICE, OUT_OF_DATE, Evidence
 from pulseward.alerts.limits import BREACHABLE
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
 from pulseward.alerts.setups import Setups
@@ -152,7 +152,8 @@ def _go_on(
 ) -> None:
     """A breaching value. If the one before it was too, the breach has lasted through whatever pause lay between."""
     slot, index, value, on = sample.slot, sample.limit, sample.value, patient.on >> sample.limit & 1
-    needed = limit.long_delay if value <= limit.long_up_to else limit.delay
+    delay = limit.ecg_delay if sample.device == ECG_DEVICE else limit.delay
+    needed = limit.long_delay if value <= limit.long_up_to else delay
     lasted = breach.away if breach.since and (not breach.dip or breach.away <= _BRIDGE) else 0.0
     breach.overdue = min(max(3 * breach.away, _OVERDUE_FROM), _OVERDUE_BY) if breach.since else _OVERDUE_BY
     if not breach.since:
