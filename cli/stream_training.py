@@ -69,7 +69,7 @@ def train_rhythm(
     """Rebuild the three rhythm models that ship, from the public ECG data."""
     import msgspec
 
-    from pulseward.models.rhythm import intervals_training, spot_training, waveform_training
+    from pulseward.models.rhythm.training import intervals_training, spot_training, waveform_training
 
     if missing := [name for name in _ECG_SETS if not any((folder / name).glob("*.hea"))]:
         raise UserError(f"{folder} has no records in {', '.join(missing)}; docs/data.md says where to get them")

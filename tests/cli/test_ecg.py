@@ -10,7 +10,7 @@ from pulseward.core.errors import UserError
 from pulseward.core.rhythm import Segment
 from pulseward.engine.rhythm.findings import Findings, Record
 from pulseward.engine.rhythm.paper import strip
-from pulseward.models.rhythm import intervals_training, spot_training, waveform_training
+from pulseward.models.rhythm.training import intervals_training, spot_training, waveform_training
 
 
 def run(*words):

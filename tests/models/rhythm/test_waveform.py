@@ -261,9 +261,9 @@ def test_nothing_gives_nothing():
 @pytest.mark.parametrize(("source", "name"), [("mitdb", "119"), ("vfdb", "422")])
 def test_public_recordings(public_data, tmp_path, source, name):
     """The shipped model was fitted to these, so this guards against breakage and measures nothing."""
-    from pulseward.models.rhythm.annotated import read_marked
-    from pulseward.models.rhythm.waveform_scores import figures, tally
-    from pulseward.models.rhythm.waveform_training import study
+    from pulseward.models.rhythm.training.annotated import read_marked
+    from pulseward.models.rhythm.training.waveform_scores import figures, tally
+    from pulseward.models.rhythm.training.waveform_training import study
 
     with tarfile.open(public_data / "ecg" / f"{source}.tar.xz") as archive:
         archive.extractall(tmp_path, [each for each in archive if f"{name}." in each.name], filter="data")

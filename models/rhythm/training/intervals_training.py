@@ -24,7 +24,7 @@ from pulseward.models.rhythm.intervals import (
     Thresholds,
 )
 from pulseward.models.rhythm.spot import listen
-from pulseward.models.rhythm.spot_training import labelled_spots
+from pulseward.models.rhythm.training.spot_training import labelled_spots
 
 FOLDS = 6
 STEPS = FOLDS + 2

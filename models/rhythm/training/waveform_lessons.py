@@ -6,11 +6,11 @@ import numpy as np
 
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.models.network import Matrix
-from pulseward.models.rhythm.annotated import LETHAL, Annotated
 from pulseward.models.rhythm.lethal import RUN, RUN_STRENGTH, SILENCE
 from pulseward.models.rhythm.trace import AHEAD, HZ
+from pulseward.models.rhythm.training.annotated import LETHAL, Annotated
+from pulseward.models.rhythm.training.waveform_scores import TOLERANCE, VENTRICULAR_SYMBOLS
 from pulseward.models.rhythm.waveform import Questions
-from pulseward.models.rhythm.waveform_scores import TOLERANCE, VENTRICULAR_SYMBOLS
 
 # Sets of the classes that a second may be, as bits in the order of `verdict.CLASSES`.
 _NOISE, _SINUS, _VT, _VF, _ASYSTOLE = 1, 2, 4, 8, 16

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy import signal
 
 from pulseward.core.columns import Floats
-from pulseward.models.rhythm.annotated import Annotated
+from pulseward.models.rhythm.training.annotated import Annotated
 
 _SECONDS = 200
 _STRETCHES = {"mitdb": 26, "vfdb": 10}
@@ -149,6 +149,11 @@ class _Stretch:
             burst += strength * self._noise(len(burst)) * signal.windows.tukey(len(burst), 0.3)
             if random.random() < 0.2:
                 burst.clip(-size, size, out=burst)
+        if severity == 1 and random.random() < 0.35:
+            # An electrode that has come loose drifts at random, and passes little of the heart.
+            loose = lead[random.integers(len(lead) - int(60 * hz)) :][: int(hz * random.uniform(6, 25))]
+            drift = _levelled(random.normal(size=len(loose)).cumsum()) / np.sqrt(hz)
+            loose[:] = random.uniform(0, 0.3) * loose + size * 10 ** random.uniform(-0.7, 0.6) * drift
         if random.random() < 0.4:
             lead[random.integers(len(lead)) :] *= np.exp(random.uniform(-1.8, 1.2) * random.choice([1, 1, 1, 4]))
         if random.random() < 0.4:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.rhythm import Beats, Rhythm, Seconds
-from pulseward.models.rhythm.annotated import LETHAL, Annotated
+from pulseward.models.rhythm.training.annotated import LETHAL, Annotated
 
 TOLERANCE = 0.15
 """Seconds between a beat and its annotation, as in ANSI/AAMI EC57."""

@@ -13,13 +13,13 @@ from pulseward.core.rhythm import Beats, Seconds, Segment
 from pulseward.core.states import States
 from pulseward.models.network import Matrix, Network
 from pulseward.models.rhythm import ectopy, lethal, qrs
-from pulseward.models.rhythm.alterations import alterations
-from pulseward.models.rhythm.annotated import FOLDS, Annotated, read_all
+from pulseward.models.rhythm.training.alterations import alterations
+from pulseward.models.rhythm.training.annotated import FOLDS, Annotated, read_all
+from pulseward.models.rhythm.training.waveform_lessons import Lesson, beats_lesson, peaks_lesson, seconds_lesson
+from pulseward.models.rhythm.training.waveform_scores import figures, tally
 from pulseward.models.rhythm.verdict import CLASSES, SINUS
 from pulseward.models.rhythm.waveform import Questions, WaveformAnalysis
-from pulseward.models.rhythm.waveform_lessons import Lesson, beats_lesson, peaks_lesson, seconds_lesson
 from pulseward.models.rhythm.waveform_model import Layers, WaveformModel
-from pulseward.models.rhythm.waveform_scores import figures, tally
 
 ROUNDS = ("peaks",), ("peaks", "beats"), ("beats", "seconds"), ("seconds",)
 """The networks that each round fits. Each one's inputs depend on what it, and those before it, decided earlier."""

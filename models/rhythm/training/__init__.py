@@ -1,0 +1,1 @@
+"""Fits the rhythm models to the public recordings, and cross-validates them."""
