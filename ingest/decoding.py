@@ -123,7 +123,8 @@ class _Decoding:
                 translate(document, translation)
                 self._add_translation(translation, message)
                 return
-            sent = self._read_irregular(by_beat(document, lambda: self._stamp(patient, message, alone=True)), message)
+            document = by_beat(document, lambda: self._stamp(patient, message, alone=True), MAX_READINGS)
+            sent = self._read_irregular(document, message)
         if type(sent) is not list:
             self._sent.append(sent)
             self._sources.append((message, patient, 0))

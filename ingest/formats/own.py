@@ -52,7 +52,7 @@ def respell(reading: Mapping[str, Any]) -> Respelled:
     return Respelled(fields, [key for key in keys.others if key not in unit_keys.values()], faults)
 
 
-def by_beat(document: Any, arrival: Callable[[], int]) -> Any:
+def by_beat(document: Any, arrival: Callable[[], int], most: int) -> Any:
     """With a reading for each interval of any list of them. The last one ends at the time that is given."""
     entries = document if type(document) is list else [document]
     if not any(type(entry) is dict and _listed_intervals(entry) for entry in entries):
@@ -60,9 +60,15 @@ def by_beat(document: Any, arrival: Callable[[], int]) -> Any:
     readings: list[Any] = []
     for entry in entries:
         if key := type(entry) is dict and _listed_intervals(entry):
+            if len(readings) + len(entry[key]) > most:
+                raise Refused("bad_shape", f"a message may hold {most:,} readings, and each interval is one; split it")
             sent = time_of(entry)
             is_timeless = entry is document and (sent is None or is_uptime(sent))
-            readings += _beats(entry, key, arrival() if is_timeless else clock.parse_ts(sent))
+            try:
+                readings += _beats(entry, key, arrival() if is_timeless else clock.parse_ts(sent))
+            except Refused:
+                # It is refused for its time like any other reading, and the rest of its array is taken.
+                readings.append(entry | {key: None})
         else:
             readings.append(entry)
     return readings
@@ -72,12 +78,17 @@ def _beats(reading: dict[str, Any], key: str, ts: int) -> list[dict[str, Any]]:
     """An interval that cannot be true leaves the time of those before it unknown, and they are left out."""
     keys, intervals = _keys_of(reading), reading[key] or [None]
     label, device = keys.vitals["rr"][key], reading[keys.device] if keys.device else None
+    unit_key = _unit_keys(reading, keys).get("rr")
+    unit = {unit_key: reading[unit_key]} if unit_key else {}
     beats = [reading | dict.fromkeys(keys.times) | {"ts": ts, key: intervals[-1]}]
     for later, earlier in pairwise(reversed(intervals)):
-        if math.isnan(length := label.vital.measure(label.read(later, None))):
+        length = math.nan
+        with suppress(Refused):
+            length = label.vital.measure(label.read(later, reading[unit_key] if unit_key else None))
+        if math.isnan(length):
             break
         ts -= round(length)
-        beats.append({"ts": ts, "device": device, key: earlier})
+        beats.append({"ts": ts, "device": device, key: earlier, **unit})
     return beats[::-1]
 
 

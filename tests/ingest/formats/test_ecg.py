@@ -98,6 +98,8 @@ def test_a_rate_that_the_times_contradict_is_named(hz, step, length, is_wrong):
         ({"rr": [800, 700]}, [-59_300, -60_000], [800, 700]),
         ([{"ts": START - 1000, "rr": [500, 500]}, {"ts": START, "rr": 1000}], [1500, 1000, 0], [500, 500, 1000]),
         ({"ts": START, "rr_s": [0.8, 0.7]}, [700, 0], [800, 700]),
+        ({"ts": START, "rr": [0.8, 0.7], "rr_unit": "s"}, [700, 0], [800, 700]),
+        ({"ts": START, "rr": [0.8, 0.7], "unit": "s"}, [700, 0], [800, 700]),
         ({"ts": START, "rr": [], "hr": 75}, [0], [np.nan]),
     ],
 )
@@ -112,3 +114,21 @@ def test_a_breathing_rate_or_seconds_are_no_intervals(sent):
     result = decoded({"ts": START, "rr": sent, "hr": 75}, subject="vitals")
     assert [each.reason for each in result.refusals] == ["bad_value"]
     np.testing.assert_array_equal(result.readings.values[:, [COLUMN["hr"], COLUMN["rr"]]], [[75, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("entry", "reason"),
+    [
+        ({"rr": [800, 800]}, "missing_time"),
+        ({"ts": "x", "rr": [800, 800]}, "bad_time"),
+        ({"ts": START, "rr": [800, "3 kg", 800]}, "unknown_unit"),
+    ],
+)
+def test_a_faulty_list_of_intervals_costs_no_other_reading_of_its_array(entry, reason):
+    result = decoded([{"ts": START - 5000, "hr": 20}, entry], subject="vitals")
+    assert ([each.reason for each in result.refusals], result.readings.values[0, COLUMN["hr"]]) == ([reason], 20)
+
+
+def test_too_many_intervals_are_refused_as_such():
+    (refusal,) = decoded({"ts": START, "rr": [800] * 50_001}, subject="vitals").refusals
+    assert (refusal.reason, "interval" in refusal.detail) == ("bad_shape", True)
