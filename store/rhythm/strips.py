@@ -11,17 +11,20 @@ from pulseward.store.tables import strips, waveforms
 
 REACH = 30 * SECOND
 """To either side."""
-KINDS = frozenset({"vt", "vf", "asystole", "af", "pause", "bradycardia", "tachycardia", "event"})
+_LETHAL = frozenset({"vt", "vf", "asystole"})
+KINDS = _LETHAL | {"af", "pause", "unreadable", "bradycardia", "tachycardia", "event"}
 
 
 def note(connection: Connection, events: Sequence[AlertEvent]) -> None:
-    """An alert's onset, and each later moment at which it was news."""
+    """An alert's onset, and each later moment at which it was news or a lethal rhythm came back."""
     rows = []
     for change, alert, *_ in events:
         if alert.kind in KINDS and change in (Change.RAISED, Change.WORSENED, Change.UPDATED):
             moments = {held.since for held in alert.conditions.values()}
-            if change is Change.WORSENED:
-                moments.add(max(held.last for held in alert.conditions.values()))
+            last = max(held.last for held in alert.conditions.values())
+            # A return while people are being called is no news, but it is another episode.
+            if change is Change.WORSENED or (alert.kind in _LETHAL and last > alert.onset_ts + REACH):
+                moments.add(last)
             rows += [{"alert_id": alert.id, "ts": ts, "patient": alert.patient} for ts in moments]
     insert_new(connection, strips, rows)
 

@@ -66,6 +66,14 @@ def test_a_strip_outlives_the_rest_of_the_waveform_and_goes_with_its_alert(datab
         assert left(connection) == []
 
 
+def test_a_lethal_rhythm_that_comes_back_keeps_another_strip_although_it_is_no_news(database):
+    held = Held(Priority.HIGH, "", since=T, last=T + 120_000)
+    alert = Alert("b", "r", "vt", Priority.HIGH, "", T, T, conditions={"vt": held})
+    with database.writing() as connection:
+        strips.note(connection, [AlertEvent(Change.UPDATED, alert)])
+        assert strips.moments(connection, "b") == [T, T + 120_000]
+
+
 def test_an_episode_is_replaced_by_its_start_and_trimmed_by_its_end(database):
     sinus, af = Episode("q", Rhythm.SINUS, T, T + 50), Episode("q", Rhythm.AF, T + 50, T + 99)
     with database.writing() as connection:
