@@ -30,7 +30,7 @@ _NOISE, _LETHAL = int(Rhythm.UNREADABLE), int(Rhythm.VT)
 
 
 class Arrhythmia(Rule[Rhythms]):
-    """What cannot be read is never a recovery, and nor is a signal that has stopped."""
+    """What cannot be read is never a recovery, and nor is a signal that has stopped, or one of the past."""
 
     name = "arrhythmia"
     conditions = tuple(_REASONS)
@@ -82,7 +82,7 @@ def _advance(patients: Records, evidence: Rhythms, has_known_af: Flags, forgets:
                 patient.calm[index], patient.last[index] = 0, ts
                 if counts:
                     _begin(seen, patient, evidence, row, index, since)
-            elif patient.on >> index & 1:
+            elif patient.on >> index & 1 and ts > patient.last[index]:
                 # One lethal rhythm that turns into another has not passed.
                 patient.calm[index] += elapsed * (rhythm != _NOISE and (rhythm < _LETHAL or index == _UNREADABLE))
                 if patient.calm[index] >= _RECOVERY[index]:

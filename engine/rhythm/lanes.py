@@ -1,12 +1,12 @@
 """A lane takes one kind of input, in order of time, to rhythms. Only the patients who send that have a slot in it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 
-from pulseward.alerts.evidence import Rhythms
+from pulseward.alerts.evidence import BREAK, Rhythms
 from pulseward.core.columns import Flags, Floats, Ints, Records
 from pulseward.core.compiling import compiled
 from pulseward.core.rhythm import Beats, Episode, Rhythm, Seconds
@@ -65,8 +65,13 @@ class WaveformLane(Lane):
     def __init__(self) -> None:
         super().__init__()
         self._waveform = WaveformAnalysis(self.states)
-        fields = [(name, "i8") for name in ("shown", "shown_since", "by_beats", "by_beats_since")]
+        fields = [(name, "i8") for name in ("ts", "shown", "shown_since", "by_beats", "by_beats_since")]
         self._said = self.states.table("said", [*fields, ("confirmed", "?")])
+
+    def learn_from(self, other: Self, patient: str) -> None:
+        """Before a piece that continues nothing. Only where the normal beat is known can its absence be an asystole."""
+        if patient in other.states:
+            self.states.adopt(self.states.slot(patient), other.states, other.states.slot(patient), "waveform")
 
     def read(self, pieces: Sequence[Piece]) -> Read:
         segments = [each.segment for each in pieces]
@@ -107,16 +112,20 @@ def _combine(patients: Records, rows: Ints, beats: Beats, found: Fibrillation, s
         second = place - len(beats.ts)
         slots[row] = beats.slots[place] if second < 0 else seconds.slots[second]
         patient = patients[slots[row]]
+        ts[row] = beats.known[place] if second < 0 else seconds.ts[second]
+        # A beat may be found before the first second is over, and must not bring back the rhythm of long ago.
+        if abs(ts[row] - patient.ts) > BREAK:
+            patient.shown, patient.shown_since = _UNREADABLE, ts[row]
+        patient.ts = ts[row]
         if second < 0:
-            ts[row], rr[row], ventricular[row] = beats.known[place], beats.rr[place], beats.ventricular[place]
+            rr[row], ventricular[row] = beats.rr[place], beats.ventricular[place]
             patient.by_beats, patient.by_beats_since = found.rhythm[place], found.since[place]
             patient.confirmed = found.confirmed[place]
+        elif seconds.rhythm[second] == patient.shown == _UNREADABLE:
+            # The analysis begins anew after each lost segment, but the noise does not.
+            patient.shown_since = min(patient.shown_since, seconds.since[second])
         else:
-            ts[row], patient.shown, patient.shown_since = (
-                seconds.ts[second],
-                seconds.rhythm[second],
-                seconds.since[second],
-            )
+            patient.shown, patient.shown_since = seconds.rhythm[second], seconds.since[second]
         rhythm[row], since[row] = patient.shown, patient.shown_since
         if patient.shown == _SINUS:
             rhythm[row], since[row] = patient.by_beats or _OTHER, max(patient.by_beats_since, patient.shown_since)

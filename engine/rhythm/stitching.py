@@ -11,6 +11,8 @@ from pulseward.core.rhythm import Segment
 
 _JITTER = 150
 """In milliseconds. A segment that starts this near the end of the last continues it, as clocks are no better."""
+_SAME_RATE = 0.01
+"""As a share. Some devices send the rate that they have measured, which is a little different each time."""
 _HOLES_KEPT = 64
 
 
@@ -33,10 +35,10 @@ class _Run(msgspec.Struct, array_like=True):
         return self.ts + 1000 * self.count / self.hz
 
     def extend(self, segment: Segment) -> Piece:
-        continues = segment.hz == self.hz and abs(segment.ts - self.end) <= _JITTER
+        continues = abs(segment.hz / self.hz - 1) <= _SAME_RATE and abs(segment.ts - self.end) <= _JITTER
         if not continues:
             self.ts, self.hz, self.count = segment.ts, segment.hz, 0
-        piece = Piece(segment._replace(ts=round(self.end)), continues)
+        piece = Piece(segment._replace(ts=round(self.end), hz=self.hz), continues)
         self.count += len(segment.samples)
         return piece
 
@@ -72,10 +74,13 @@ class Stitcher:
                 track.sent_until, track.last_sent = segment.end, segment.ts
         return live, late
 
-    def covers(self, patient: str) -> tuple[float, float]:
-        """The period of the newest samples without a break."""
-        run = self._tracks[patient].live if patient in self._tracks else _Run()
-        return run.ts, run.end
+    def newest(self, patient: str) -> float:
+        """When the patient's samples end."""
+        return self._tracks[patient].live.end if patient in self._tracks else -math.inf
+
+    def is_in_hole(self, patient: str, since: int, until: int) -> bool:
+        """Of a patient who has sent samples: whether none is of this period, although later ones have come."""
+        return any(start <= since and until < end for start, end in self._tracks[patient].holes)
 
     def interrupt(self, patient: str) -> None:
         """The next piece continues nothing."""

@@ -88,6 +88,9 @@ class Hearing:
         if spots := [each for each in segments if each.spot]:
             heard.spots += zip(spots, classify(spots), strict=True)
         live, late = self._stitcher.stitch(each for each in segments if not each.spot)
+        for patient, first in {each.segment.patient: each for each in reversed(late)}.items():
+            if not first.continues:
+                self._late.learn_from(self._live, patient)
         lanes = (self._live, live, heard.rhythms), (self._late, late, heard.past_rhythms)
         return [self._trace(heard, lane, pieces, rhythms) for lane, pieces, rhythms in lanes if pieces]
 
@@ -106,14 +109,20 @@ class Hearing:
         batch, readings, lane = heard.batch, heard.batch.readings, self._intervals
         senders, who = np.unique(readings.who[rows], return_inverse=True)
         patients, ts = [readings.patients[each] for each in senders.tolist()], readings.ts[rows]
-        slots, (since, until) = lane.states.slots(patients)[who], np.array(list(map(self._stitcher.covers, patients))).T
-        wanted = lane.are_new(slots, ts) & ~((since[who] <= ts) & (ts <= until[who] + _STANDS_FOR))
+        slots = lane.states.slots(patients)[who]
+        wanted = lane.are_new(slots, ts) & self._lack_ecg(patients, who, ts)
         rows = rows[wanted]
         read = lane.read(slots[wanted], ts[wanted], readings.values[rows, _RR])
         heard.rhythms.append(self._note(heard, lane, read, batch.arrival[rows], batch.tick[rows]))
         values, derived = readings.values.copy(), lacking[rows]
         values[rows[derived], _HR] = _as_hr(read.rate[derived])
         heard.batch = replace(batch, readings=replace(readings, values=values, gaps=readings.gaps & np.isnan(values)))
+
+    def _lack_ecg(self, patients: Sequence[str], who: Ints, ts: Ints) -> Flags:
+        lacking: Flags = ts - _STANDS_FOR > np.array(list(map(self._stitcher.newest, patients)))[who]
+        for row in np.flatnonzero(~lacking).tolist():
+            lacking[row] = self._stitcher.is_in_hole(patients[who[row]], int(ts[row]) - _STANDS_FOR, int(ts[row]))
+        return lacking
 
     def _note(self, heard: Heard, lane: Lane, read: Read, arrival: Ints, tick: Ints) -> Rhythms:
         """Returns the rhythms with the engine's own slots."""

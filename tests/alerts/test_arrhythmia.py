@@ -173,3 +173,36 @@ def test_noise_on_a_patch_that_says_it_is_worn_is_no_arrest():
     for segment in ecg(START, 70, ("noise", 30, 40)):
         patch.play([segment]).publish({"ts": patch.ts(), "worn": True})
     assert (patch.rhythms()[-1], patch.calls) == ("unreadable", [])
+
+
+def test_a_patch_that_sends_its_measured_rate_with_each_segment_is_still_read():
+    segments = ecg(START, 45, ("vf", 30, 15))
+    assert Patch().play(each._replace(hz=250 + place % 3 / 50) for place, each in enumerate(segments)).only("vf").active
+
+
+def test_a_lead_that_is_off_is_named_although_segments_are_lost():
+    segments = ecg(START, 150, ("lead_off", 10, 140))
+    assert Patch().play(each for place, each in enumerate(segments) if place % 40 != 39).only("unreadable").active
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rhythm_in_which_an_ecg_stopped_is_not_told_again_on_readmission(seed):
+    patch = Patch().play(ecg(START, 45, ("vf", 30, 15)))
+    patch.command(SetUp("p", Monitoring(discharged_ts=patch.ts()), "doctor"))
+    patch.now += 3600
+    patch.command(SetUp("p", Monitoring(), "doctor", readmitted=True))
+    patch.play(ecg(patch.ts(), 15, seed=seed))
+    assert [kind for *_, kind in patch.pages] == ["vf"]
+
+
+def test_an_asystole_that_fills_a_hole_is_judged_by_the_beat_that_was_learned_live():
+    segments = ecg(START, 70, ("asystole", 30, 25))
+    assert Patch().play(segments[:30] + segments[58:] + segments[30:58]).only("asystole").late
+
+
+@pytest.mark.parametrize(("ends", "are_read"), [(-5, True), (55, False)])
+def test_intervals_of_the_past_end_no_lethal_rhythm_and_are_read_only_where_there_is_no_ecg(ends, are_read):
+    segments = ecg(START, 90, ("vf", 70, 20))
+    patch = Patch().play(segments[:60] + segments[61:])
+    heard = patch.publish({"ts": START + 1000 * ends, "rr": regular(60)}).observed.heard
+    assert (patch.only("vf").active, bool(heard.episodes)) == (True, are_read)
