@@ -121,7 +121,7 @@ async def get_ecg(
 ) -> Response:
     """Up to ten minutes; by default, the newest ten seconds. If there is no ECG of the period, the answer is 404."""
     if not (start or end):
-        end = await context.read(lambda connection: waveforms.newest(connection, patient.id)) or clock.now()
+        end = await context.read(lambda connection: waveforms.newest(connection, patient.id, spot=spot)) or clock.now()
     first, last = _period(start or (end or 0) - _LIVE, end or (start or 0) + _LIVE, LONGEST_TRACE)
     return await _answer(context, lambda connection: waveforms.trace(connection, patient.id, first, last, spot=spot))
 

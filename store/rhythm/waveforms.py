@@ -78,9 +78,9 @@ def trace(connection: Connection, patient: str, start: int, end: int, *, spot: b
     return Trace(round(origin), hz, samples, marks // 2, marks % 2 == 1)
 
 
-def newest(connection: Connection, patient: str) -> int | None:
-    """The end of the last continuous ECG."""
-    query = select(waveforms.c.end_ts).where(*_of(patient, False)).order_by(waveforms.c.ts.desc())
+def newest(connection: Connection, patient: str, *, spot: bool = False) -> int | None:
+    """The end of the last continuous ECG, or handheld recording."""
+    query = select(waveforms.c.end_ts).where(*_of(patient, spot)).order_by(waveforms.c.ts.desc())
     end: int | None = connection.scalar(query.limit(1))
     return end
 

@@ -75,3 +75,9 @@ def test_the_archive_has_the_waveform_and_erasure_leaves_none(patch):
     live.post("patients", {"id": patient})
     assert live.http.get(f"/api/v1/patients/{patient}/ecg").status_code == 404
     assert (live.get(f"patients/{patient}/rhythm")["episodes"], live.get(f"patients/{patient}")["rhythm"]) == ([], None)
+
+
+def test_the_newest_handheld_recording_is_served_by_default(own_service):
+    start = now() // 1000 * 1000 - 600_000
+    own_service.publish(("handheld/ecg", payload(whole(ecg(start, 30), spot=True))))
+    eventually(lambda: own_service.get("patients/handheld/ecg", spot=True)["ts"] == start + 20_000)
