@@ -42,6 +42,11 @@ class Chronicle:
         counts = Counts([ids[slot] for slot in table[:, 0].astype(int).tolist()], table[:, 1].astype(int), table[:, 2:])
         return [Episode(ids[slot], Rhythm(rhythm), *period) for slot, rhythm, *period in episodes], counts
 
+    def forget(self, patient: str) -> None:
+        """The episode under way is not told again, which would undo a cut in it."""
+        if patient in self._states:
+            self._table.rows[self._states.slot(patient)] = 0
+
     def under_way(self) -> list[Episode]:
         rows = self._table.rows[["rhythm", "since", "until"]].tolist()
         known = zip(self._states.ids, rows, strict=False)

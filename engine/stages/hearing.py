@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pulseward.alerts.evidence import ECG_DEVICE, Rhythms
-from pulseward.core.clock import SECOND
+from pulseward.core.clock import MINUTE, SECOND
 from pulseward.core.columns import Flags, Floats, Ints, Records
 from pulseward.core.compiling import compiled
 from pulseward.core.readings import Readings
@@ -23,6 +23,7 @@ from pulseward.models.rhythm.spot import Verdict, classify
 _HR, _RR = COLUMN["hr"], COLUMN["rr"]
 _STANDS_FOR = 15 * SECOND
 """For so long, a device's own heart rate goes before ours, and an ECG before intervals."""
+_RELEARNED_IN = 10 * MINUTE
 
 
 class Traced(NamedTuple):
@@ -70,8 +71,13 @@ class Hearing:
     def under_way(self) -> list[Episode]:
         return [episode for lane in self._lanes.values() for episode in lane.chronicle.under_way()]
 
-    def start_afresh(self, patient: str) -> None:
+    def retract(self, patient: str, until: int) -> None:
         """What was learned of their beats may be another's. What has come is still known for a repeat."""
+        if until + _RELEARNED_IN < self._stitcher.newest(patient):
+            # To forget the normal beat for the sake of an old period would hide an asystole that is beginning now.
+            for lane in self._lanes.values():
+                lane.chronicle.forget(patient)
+            return
         self._stitcher.interrupt(patient)
         for lane in self._lanes.values():
             lane.reset(patient)

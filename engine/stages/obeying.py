@@ -75,7 +75,7 @@ class Obeying:
                 later(lambda: work_ups.forget(patient))
             case commands.Retract(patient):
                 if not isinstance(command, commands.Correct):
-                    self._hearing.start_afresh(patient)
+                    self._hearing.retract(patient, command.until)
                 revision = obeyed.revisions[place] = self._reviser.retract(command, at)
                 later(lambda: obeyed.retractions.append(self._retract(command, revision, obeyed.newest[patient], now)))
             case commands.Restore():

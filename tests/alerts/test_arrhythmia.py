@@ -206,3 +206,10 @@ def test_intervals_of_the_past_end_no_lethal_rhythm_and_are_read_only_where_ther
     patch = Patch().play(segments[:60] + segments[61:])
     heard = patch.publish({"ts": START + 1000 * ends, "rr": regular(60)}).observed.heard
     assert (patch.only("vf").active, bool(heard.episodes)) == (True, are_read)
+
+
+def test_retracting_an_old_period_hides_no_asystole_that_is_beginning():
+    segments = ecg(START, 45, ("asystole", 30, 15))
+    patch = Patch().play(segments[:31])
+    patch.command(Retract("p", START - 7_200_000, START - 3_600_000, "wrong bed", "doctor", vitals=b""))
+    assert patch.play(segments[31:]).only("asystole").active
