@@ -1,6 +1,8 @@
 """What the rules are shown. It holds measurements and scores made from them, never an estimate."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from pulseward.core.clock import HOUR, LATEST, SECOND
 from pulseward.core.columns import Flags, Floats, Ints, Records
@@ -77,3 +79,9 @@ class Rhythms(NamedTuple):
     rr: Floats
     """For a beat, the time since the one before, or NaN if that is unknown; 0 for a second."""
     ventricular: Flags
+    from_ecg: Flags
+
+    @classmethod
+    def none(cls) -> Self:
+        whole, flags = np.zeros(0, np.int64), np.zeros(0, bool)
+        return cls(whole, whole, whole, whole, whole, whole, flags, np.zeros(0), flags, flags)

@@ -1,9 +1,9 @@
 """Alerts that come of something other than a run of readings."""
 
 from pulseward.alerts.alert import Condition, Finding, Priority, Turn
-from pulseward.alerts.rules.arrhythmia import AF, KNOWN_AF
+from pulseward.alerts.rules.arrhythmia import AF, KNOWN_AF, VF, VT
 from pulseward.core.clock import DAY
-from pulseward.core.rhythm import Segment
+from pulseward.core.rhythm import Rhythm, Segment
 
 CAD_THRESHOLD, _CAD_CLEARS_BELOW = 0.7, 0.6
 _CAD = Condition("cad_risk", "cad_risk", Priority.LOW)
@@ -26,8 +26,15 @@ def of_discharged_readings(patient: str, tick: int, ts: int) -> Finding:
     return Finding(tick, patient, _DISCHARGED, Turn.PASSED, ts - ts % DAY, ts, reason, until=ts)
 
 
-def of_fibrillating_recording(recording: Segment, tick: int, *, known_af: bool) -> Finding:
+def of_recording(recording: Segment, rhythm: Rhythm, tick: int, *, known_af: bool) -> list[Finding]:
     """It is heard of only once it is over, and must be told all the same."""
-    condition, since, until = KNOWN_AF if known_af else AF, recording.ts, round(recording.end)
-    reason = "Atrial fibrillation on a handheld recording"
-    return Finding(tick, recording.patient, condition, Turn.PASSED, since, until, reason, until, late=True)
+    told = {
+        Rhythm.AF: (KNOWN_AF if known_af else AF, "Atrial fibrillation"),
+        Rhythm.VT: (VT, "Ventricular tachycardia"),
+        Rhythm.VF: (VF, "Ventricular fibrillation"),
+    }
+    if rhythm not in told:
+        return []
+    (condition, words), since, until = told[rhythm], recording.ts, round(recording.end)
+    reason = f"{words} on a handheld recording"
+    return [Finding(tick, recording.patient, condition, Turn.PASSED, since, until, reason, until, late=True)]

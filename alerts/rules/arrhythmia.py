@@ -12,9 +12,10 @@ from pulseward.core.rhythm import Rhythm
 
 LOW, MEDIUM, HIGH = Priority
 AF, KNOWN_AF = Condition("af", "af", MEDIUM, "af"), Condition("af.known", "af", LOW, "af")
+VT, VF = Condition("vt", "vt", HIGH), Condition("vf", "vf", HIGH)
 _REASONS = {
-    Condition("vt", "vt", HIGH): "Ventricular tachycardia on the ECG",
-    Condition("vf", "vf", HIGH): "Ventricular fibrillation on the ECG",
+    VT: "Ventricular tachycardia on the ECG",
+    VF: "Ventricular fibrillation on the ECG",
     Condition("asystole", "asystole", HIGH): "Asystole: no beat on the ECG for 4 s",
     AF: "Atrial fibrillation",
     KNOWN_AF: "Atrial fibrillation, which is known",
@@ -74,7 +75,7 @@ def _advance(patients: Records, evidence: Rhythms, has_known_af: Flags, forgets:
             elif index == _UNREADABLE:
                 counts = since > 0 and ts - since >= _UNREADABLE_FOR
             elif index == _VT:
-                counts = not patient.on >> _VF & 1
+                counts = not (patient.on >> _VF & 1 and since - patient.last[_VF] <= BREAK)
             elif index >= _AF:
                 shows &= has_known_af[row] == (index == _KNOWN_AF)
                 counts = evidence.confirmed[row]
@@ -83,8 +84,9 @@ def _advance(patients: Records, evidence: Rhythms, has_known_af: Flags, forgets:
                 if counts:
                     _begin(seen, patient, evidence, row, index, since)
             elif patient.on >> index & 1 and ts > patient.last[index]:
-                # One lethal rhythm that turns into another has not passed.
-                patient.calm[index] += elapsed * (rhythm != _NOISE and (rhythm < _LETHAL or index == _UNREADABLE))
+                # One lethal rhythm that turns into another has not passed, and intervals cannot show that it has.
+                is_over = rhythm != _NOISE and (rhythm < _LETHAL or index == _UNREADABLE)
+                patient.calm[index] += elapsed * (is_over and (evidence.from_ecg[row] or _AF <= index <= _PAUSE))
                 if patient.calm[index] >= _RECOVERY[index]:
                     patient.on ^= 1 << index
                     about = evidence.tick[row], evidence.slots[row], index, False, patient.since[index]

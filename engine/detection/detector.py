@@ -7,17 +7,17 @@ import numpy as np
 
 from pulseward.alerts import notices
 from pulseward.alerts.alert import Alert, Finding
-from pulseward.alerts.evidence import Evidence
+from pulseward.alerts.evidence import Evidence, Rhythms
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.rules.arrhythmia import Arrhythmia, PastArrhythmia
 from pulseward.alerts.rules.devices import Devices
 from pulseward.alerts.rules.early_warning import EarlyWarning
 from pulseward.alerts.rules.rule import Rule
 from pulseward.alerts.rules.silence import Silence
+from pulseward.alerts.rules.stopped_ecg import StoppedEcg
 from pulseward.alerts.setups import Setups
 from pulseward.core.clock import DAY, EARLIEST, LATEST
-from pulseward.core.columns import Ints, rows_of
-from pulseward.core.rhythm import Rhythm
+from pulseward.core.columns import Ints, joined, rows_of
 from pulseward.core.states import States
 from pulseward.engine.detection.examiner import Examiner
 from pulseward.engine.detection.recent import MOST_AT_ONCE, Incoming, Recent
@@ -34,7 +34,15 @@ class Detector:
         self.silence, self._devices = Silence(states, self.setups), Devices(states, self.setups)
         self.warning = EarlyWarning(states, self.setups)
         self._arrhythmia, self._past_arrhythmia = Arrhythmia(states, self.setups), PastArrhythmia(states, self.setups)
-        self._rules: list[Rule[Any]] = [*self.live.rules, self._arrhythmia, self.silence, self._devices, self.warning]
+        self._stopped_ecg = StoppedEcg(states, self.setups)
+        self._rules: list[Rule[Any]] = [
+            *self.live.rules,
+            self._arrhythmia,
+            self._stopped_ecg,
+            self.silence,
+            self._devices,
+            self.warning,
+        ]
         self._pointed_out: dict[str, int] = {}
         """The day of a discharged patient's last notice. Each repeat would be looked up among the stored alerts."""
 
@@ -59,9 +67,11 @@ class Detector:
             self.expect([each.patient for each in batch.segments], *batch.end)
         for rule, rhythms in ((self._arrhythmia, heard.rhythms), (self._past_arrhythmia, heard.past_rhythms)):
             findings += (finding for each in rhythms for finding in rule.detect(each, batch.last_tick))
-        for recording in (segment for segment, verdict in heard.spots if verdict.rhythm == Rhythm.AF):
+        if heard.has_ecg:
+            findings += self._stopped_ecg.detect(joined([Rhythms.none(), *heard.rhythms]), batch.last_tick)
+        for recording, verdict in heard.spots:
             (known_af,) = self.setups.has_known_af(self._states.slots([recording.patient]))
-            findings.append(notices.of_fibrillating_recording(recording, batch.last_tick, known_af=known_af))
+            findings += notices.of_recording(recording, verdict.rhythm, batch.last_tick, known_af=known_af)
         return self._of_monitored(findings)
 
     def set_policy(self, policy: Policy, tick: int, now: int) -> None:

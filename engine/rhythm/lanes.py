@@ -57,7 +57,9 @@ class IntervalLane(Lane):
     def read(self, slots: Ints, ts: Ints, rr: Floats) -> Read:
         beats = Beats(slots, ts, rr, np.zeros(len(ts), bool), ts)
         found = self._intervals.advance(beats)
-        rhythms = Rhythms(slots, ts, ts * 0, ts * 0, _known(found.rhythm), found.since, found.confirmed, *beats[2:4])
+        rhythms = Rhythms(
+            slots, ts, ts * 0, ts * 0, _known(found.rhythm), found.since, found.confirmed, rr, ts < 0, ts < 0
+        )
         return Read(beats, rhythms, found.rate, *self.chronicle.advance(rhythms))
 
 
@@ -130,4 +132,4 @@ def _combine(patients: Records, rows: Ints, beats: Beats, found: Fibrillation, s
         if patient.shown == _SINUS:
             rhythm[row], since[row] = patient.by_beats or _OTHER, max(patient.by_beats_since, patient.shown_since)
             confirmed[row] = patient.confirmed
-    return Rhythms(slots, ts, zeros, zeros, rhythm, since, confirmed, rr, ventricular)
+    return Rhythms(slots, ts, zeros, zeros, rhythm, since, confirmed, rr, ventricular, slots >= 0)

@@ -14,6 +14,7 @@ _JITTER = 150
 _SAME_RATE = 0.01
 """As a share. Some devices send the rate that they have measured, which is a little different each time."""
 _HOLES_KEPT = 64
+_LIVE_AFTER, _PACE_WITHIN = 3000, 1000
 
 
 class Piece(NamedTuple):
@@ -51,19 +52,30 @@ class _Track(msgspec.Struct, array_like=True):
     sent_until: float = 0
     """The end of the newest segment, by its own `ts`."""
     last_sent: int = 0
+    stale: tuple[int, int] | None = None
+    """The `ts` and the arrival of the first of a row of segments that had nothing newer than `sent_until`."""
+
+    def is_set_back(self, segment: Segment, now: int) -> bool:
+        """An upload or a repeat comes all at once. What keeps pace with the wall clock is live, whatever its time."""
+        first, arrived = self.stale or (segment.ts, now)
+        keeps_pace = abs((segment.ts - first) - (now - arrived)) <= _PACE_WITHIN
+        self.stale = (first, arrived) if keeps_pace else (segment.ts, now)
+        return keeps_pace and min(now - arrived, segment.ts - first) >= _LIVE_AFTER
 
 
 class Stitcher:
     def __init__(self) -> None:
         self._tracks: dict[str, _Track] = {}
 
-    def stitch(self, segments: Iterable[Segment]) -> tuple[list[Piece], list[Piece]]:
+    def stitch(self, segments: Iterable[Segment], now: int = 0) -> tuple[list[Piece], list[Piece]]:
         """What goes on from the patient's newest sample, and what fills a hole behind that."""
         live, late = list[Piece](), list[Piece]()
         for segment in segments:
             track = self._tracks.get(segment.patient) or self._tracks.setdefault(segment.patient, _Track())
             follows = segment.ts > track.last_sent and segment.ts >= track.sent_until - _jitter_of(segment)
-            if not follows:
+            if segment.end <= track.sent_until and track.is_set_back(segment, now):
+                track.holes = [(since, min(until, segment.ts)) for since, until in track.holes if since < segment.ts]
+            elif not follows:
                 late += self._fill(track, segment)
                 segment = segment.split(track.sent_until)[1]
             if len(segment.samples):
@@ -71,7 +83,7 @@ class Stitcher:
                 live.append(track.live.extend(segment))
                 if segment.ts > before + _JITTER:
                     track.holes = _longest([*track.holes, (before, segment.ts)])
-                track.sent_until, track.last_sent = segment.end, segment.ts
+                track.sent_until, track.last_sent, track.stale = segment.end, segment.ts, None
         return live, late
 
     def newest(self, patient: str) -> float:

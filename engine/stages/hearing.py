@@ -38,6 +38,8 @@ class Traced(NamedTuple):
 class Heard:
     batch: Batch
     """With the heart rates that were derived."""
+    has_ecg: bool = False
+    """Whether any patient has ever sent one."""
     rhythms: list[Rhythms] = field(default_factory=list)
     past_rhythms: list[Rhythms] = field(default_factory=list)
     """Of segments that came behind newer ones."""
@@ -64,6 +66,7 @@ class Hearing:
         rates = self._hear_segments(heard) if batch.segments else []
         if len(rows := np.flatnonzero(readings.values[:, _RR] > 0)):
             self._hear_intervals(heard, rows, lacking)
+        heard.has_ecg = len(self._live.states) > 0
         for each in rates:
             heard.batch = heard.batch.with_readings(each)
         return heard
@@ -93,7 +96,7 @@ class Hearing:
         self._states.slots([each.patient for each in segments])
         if spots := [each for each in segments if each.spot]:
             heard.spots += zip(spots, classify(spots), strict=True)
-        live, late = self._stitcher.stitch(each for each in segments if not each.spot)
+        live, late = self._stitcher.stitch((each for each in segments if not each.spot), heard.batch.now)
         for patient, first in {each.segment.patient: each for each in reversed(late)}.items():
             if not first.continues:
                 self._late.learn_from(self._live, patient)

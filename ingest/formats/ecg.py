@@ -92,7 +92,7 @@ class RateCheck:
             _, implied, streak = last
         elif last and segment.ts > last.segment.ts:
             implied = 1000 * len(last.segment.samples) / (segment.ts - last.segment.ts)
-            if abs(implied / segment.hz - 1) > 0.1 and not _is_meant(last.segment, segment):
+            if abs(implied / segment.hz - 1) > 0.05 and not _is_meant(last.segment, segment):
                 streak = last.streak + 1 if abs(implied / last.implied - 1) < 0.03 else 1
         if len(self._last) >= 20_000:
             self._last, self._older = {}, self._last

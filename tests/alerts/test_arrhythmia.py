@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from patches import ecg, payload, whole
-from timeline import MINUTE, START, Timeline, seconds
+from timeline import HOUR, MINUTE, START, Timeline, seconds
 
 from pulseward.alerts.alert import Turn
 from pulseward.alerts.evidence import Rhythms
@@ -157,7 +157,9 @@ def test_retracting_the_period_closes_its_rhythm_alerts_and_the_segments_stay_ou
 def test_one_lethal_rhythm_that_turns_into_another_stays_active_and_is_news_only_if_graver(first, then, kinds):
     states, ts = States(), START + 1000 * np.arange(40)
     zeros, rhythm = np.zeros(40, int) + states.slot("p"), np.repeat([Rhythm[first], Rhythm[then]], 20)
-    evidence = Rhythms(zeros, ts, zeros, ts, rhythm, ts, zeros > 0, zeros * 1.0, zeros > 0)
+    evidence = Rhythms(
+        zeros, ts, zeros, ts, rhythm, ts[[0, 20]].repeat(20), zeros > 0, zeros * 1.0, zeros > 0, zeros == 0
+    )
     findings = Arrhythmia(states, Setups(states, Policy())).detect(evidence, 0)
     assert [(each.condition.kind, each.turn) for each in findings] == [(kind, Turn.BEGAN) for kind in kinds]
 
@@ -213,3 +215,33 @@ def test_retracting_an_old_period_hides_no_asystole_that_is_beginning():
     patch = Patch().play(segments[:31])
     patch.command(Retract("p", START - 7_200_000, START - 3_600_000, "wrong bed", "doctor", vitals=b""))
     assert patch.play(segments[31:]).only("asystole").active
+
+
+def test_an_ecg_that_stops_is_named_although_the_pulse_goes_on_and_is_given_up_after_a_day():
+    patch = Patch().play(ecg(START, 10))
+    patch.send(4 * MINUTE, 10, hr=72)
+    assert [(alert.kind, alert.priority, alert.active) for alert in patch.alerts()] == [("unreadable", "low", True)]
+    assert not patch.play(ecg(patch.ts(), 3)).only("unreadable").active
+    patch.wait(24 * HOUR)
+    assert patch.only("unreadable").active
+    patch.wait(HOUR)
+    assert not patch.only("unreadable").active
+
+
+@pytest.mark.parametrize("step", [-100, 240], ids=["set back", "one segment ahead"])
+def test_a_clock_that_steps_hides_no_lethal_rhythm(step):
+    patch = Patch()
+    for second, segment in enumerate(ecg(START, 160, ("vt", 135, 25))):
+        patch.now, is_off = second + 1, second >= 120 if step < 0 else second == 120
+        patch.step([Message("patients/p/ecg", payload(segment._replace(ts=segment.ts + 1000 * step * is_off)))])
+    assert (patch.only("vt").active, seconds(patch.calls[0].ts) <= 145) == (True, True)
+
+
+def test_intervals_clear_no_lethal_rhythm():
+    patch = Patch().play(ecg(START, 45, ("vt", 30, 20)))
+    assert patch.beat([330] * 200).only("vt").active
+
+
+def test_a_handheld_recording_of_a_lethal_rhythm_is_a_high_page():
+    patch = Patch().play([whole(ecg(START, 30, ("vt", 10, 20)), spot=True)])
+    assert [(call.priority, call.alerts[0].kind) for call in patch.calls] == [("high", "vt")]

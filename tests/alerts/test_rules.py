@@ -14,6 +14,7 @@ from pulseward.alerts.rules.early_warning import Outlook
 from pulseward.alerts.rules.rule import Rule
 from pulseward.alerts.setups import Setups
 from pulseward.core.columns import rows_of
+from pulseward.core.rhythm import Segment
 from pulseward.core.states import States
 from pulseward.core.vitals import COLUMN
 from pulseward.engine.batch import Batch
@@ -39,7 +40,8 @@ def shown_to_rules():
             # In order, by a clock that is an hour slow, and slowly enough for the forecast to have its say.
             readings.ts[:] = arrival[0] + (arrival - arrival[0]) * (1, 60)[seed % 2]
             readings.values[:, COLUMN["rr"]] = np.random.default_rng(seed).choice([800, 3500], SIZE, p=[0.99, 0.01])
-            Engine(MemoryHistory()).step(Batch.recorded(readings, readings.ts + 3_600_000 * (seed == 0)))
+            ecg = Segment("a", int(arrival[0]), 250, np.zeros(500, np.float32))
+            Engine(MemoryHistory()).step(Batch.recorded(readings, readings.ts + 3_600_000 * (seed == 0), [ecg]))
     return shown
 
 

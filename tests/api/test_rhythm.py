@@ -29,7 +29,9 @@ def test_the_waveform_strip_episodes_and_counts_are_served(patch):
     first = (strip["ts"] - start) // 4
     assert (strip["hz"], strip["moments"], abs(strip["ts"] + 30_000 - onset) < 4) == (250, [onset], True)
     np.testing.assert_allclose(strip["samples"], samples[first : first + 15_000], atol=6e-4)
-    assert {beat["label"] for beat in strip["beats"]} == {"normal", "ventricular"}
+    beats = live.get(f"patients/{patient}/ecg", **{"from": start, "to": start + 50_000})["beats"]
+    assert {beat["label"] for beat in beats} == {"normal", "ventricular"}
+    assert beats[-1] in strip["beats"]
 
     around = live.get(f"patients/{patient}/ecg", **{"from": start + 99_000, "to": start + 103_000})["samples"]
     assert [each is None for each in around] == [False] * 250 + [True] * 500 + [False] * 250
