@@ -149,7 +149,7 @@ class _Stretch:
             burst += strength * self._noise(len(burst)) * signal.windows.tukey(len(burst), 0.3)
             if random.random() < 0.2:
                 burst.clip(-size, size, out=burst)
-        if severity == 1 and random.random() < 0.35:
+        if severity == 1 and random.random() < 0.15:
             # An electrode that has come loose drifts at random, and passes little of the heart.
             loose = lead[random.integers(len(lead) - int(60 * hz)) :][: int(hz * random.uniform(6, 25))]
             drift = _levelled(random.normal(size=len(loose)).cumsum()) / np.sqrt(hz)
