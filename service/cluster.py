@@ -23,8 +23,8 @@ from pulseward.models.cad.site import Site
 from pulseward.service.commit_loop import Service, Shared
 from pulseward.service.database_retry import Stopped
 from pulseward.service.health.outages import Cause, Causes
-from pulseward.service.recovery import warm_up
 from pulseward.service.senders.series_sender import SeriesSender
+from pulseward.service.warming import warm_up
 from pulseward.service.worker import run_with_sender, troubles_of
 from pulseward.store.log import Superseded
 from pulseward.store.records import command_queue, key_values, patients

@@ -1,24 +1,17 @@
 """Brings the engine back as it was: the stored records, the last snapshot, and the log since."""
 
 import logging
-from functools import cache
-from threading import Timer
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from pulseward.alerts.memory_history import MemoryHistory
-from pulseward.alerts.monitoring import Monitoring
 from pulseward.core import clock
 from pulseward.core.columns import Floats
-from pulseward.core.profiles import Profile
 from pulseward.core.readings import Readings
-from pulseward.core.rhythm import Segment
 from pulseward.core.states import Damaged
-from pulseward.core.vitals import VITALS
 from pulseward.engine.batch import Batch
-from pulseward.engine.commands import Erase, SetUp
+from pulseward.engine.commands import Erase
 from pulseward.engine.engine import Engine, Setup
 from pulseward.models.cad.model import RiskModel
 from pulseward.models.cad.site import Site
@@ -26,12 +19,11 @@ from pulseward.models.forecast.model import ForecastModel
 from pulseward.service.database_retry import DatabaseRetry
 from pulseward.service.senders.points import PointMaker
 from pulseward.service.ward_rows import WardRows
+from pulseward.service.warming import warm_up
 from pulseward.store.database import Database
 from pulseward.store.log import Log
 from pulseward.store.records import admissions, alerts, erasure, key_values, patients
-from pulseward.store.rhythm import waveforms
-from pulseward.store.series.interface import Points, Removal, pack, unpack
-from pulseward.store.series.line_protocol import lines
+from pulseward.store.series.interface import Removal, pack
 
 log = logging.getLogger(__name__)
 
@@ -89,32 +81,6 @@ def recover(
     engine.resume()
     warm_up()
     return Recovered(engine, ward_rows, points, log_id, tick, damage)
-
-
-@cache
-def warm_up() -> None:
-    """Load the compiled loops now, rather than while readings wait."""
-    notice = Timer(3, log.info, ["Compiling the engine, as after each installation. Readings wait at the broker."])
-    notice.start()
-    try:
-        _run_every_loop()
-    finally:
-        notice.cancel()
-
-
-def _run_every_loop() -> None:
-    engine = Engine(MemoryHistory())
-    ward_rows, maker = WardRows(engine), PointMaker(engine.states)
-    at_home = SetUp("nobody", Monitoring(Profile.HOME), "")
-    engine.step(Batch.at(clock.now(), 1, Readings.none(), commands=[at_home]))
-    for ago, values in ((2000, 1.0), (1000, 2.0), (0, np.nan), (3000, 1.0)):
-        readings = Readings.of(["nobody"], [clock.now() - ago], np.full((1, len(VITALS)), values))
-        ecg = Segment("nobody", clock.now() - 20 * ago, 250.0, (np.arange(2500) % 200 < 5).astype(np.float32))
-        batch = Batch.at(clock.now(), 1, readings, segments=[ecg, ecg._replace(spot=True)])
-        result = engine.step(Batch.unpack(batch.pack()))
-        waveforms.rows_of(result.observed.heard, 0)
-        ward_rows.advance(result.observed)
-        list(lines([each for each in unpack(pack(maker.points(result))) if isinstance(each, Points)], 1))
 
 
 def _finish_erasures(database: Database, entries: Log, engine: Engine, removals: list[Removal], tick: int) -> int:

@@ -16,7 +16,7 @@ settings.load_profile("quick")
 def pytest_collection(session):
     """While the workers collect, compile the loops once. Otherwise each would, on a fresh checkout."""
     if session.config.pluginmanager.has_plugin("dsession"):
-        from pulseward.service.recovery import warm_up
+        from pulseward.service.warming import warm_up
 
         warm_up()
 

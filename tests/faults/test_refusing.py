@@ -11,6 +11,7 @@ def test_ids_past_the_limit_and_points_that_the_store_refuses_raise_a_system_ale
             influx.post("/query", data={"q": f"CREATE DATABASE {bucket}"})
             influx.post(f"/write?db={bucket}", content="vitals,patient=other weight=70i")
         live.start().publish(("scale/vitals", {"weight": 80}), *[(f"p{n}/vitals", {"hr": 70}) for n in range(50)])
+        eventually(lambda: live.get("patients/p0")["latest"])
         live.publish(("record/clinical", {"age": 60}), ("p0/vitals", {"spo2": 97}))
         eventually(lambda: live.get("patients/p0/series")["spo2"])
         live.post("patients", {"id": "enrolled"})

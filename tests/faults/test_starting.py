@@ -3,9 +3,6 @@ import sys
 
 SCRIPT = """
 import sys, threading
-from pulseward.api.app import app_for
-from pulseward.service.start import running
-from pulseward.core.settings import Settings
 
 class Witness:
     def find_spec(self, name, *_):
@@ -13,6 +10,9 @@ class Witness:
             print(name, threading.current_thread().name)
 
 sys.meta_path.insert(0, Witness())
+from pulseward.api.app import app_for
+from pulseward.service.start import running
+from pulseward.core.settings import Settings
 with running(Settings.only({"data_dir": sys.argv[1], "mqtt_url": sys.argv[2], "http_port": 0}), app_for, lasting=False):
     pass
 """
