@@ -12,8 +12,6 @@ from pulseward.core.clock import MINUTE
 LAST_ESCALATION = 4
 """Three steps of a team's chain, and then the admins."""
 _MEDIUM_WAITS = 10 * MINUTE
-_LETHAL, _SIGNS_OF_LETHAL = ("vt", "vf", "asystole"), ("tachycardia", "bradycardia")
-"""While people are being called to a lethal rhythm, its rate is no news."""
 
 
 class Mute(NamedTuple):
@@ -42,8 +40,7 @@ def decide(alerts: Sequence[Alert], paused_until: int, policy: Policy, now: int,
     excused = {alert.id: each for alert in alerts if (each := _excused(alert, paused_until, policy, now, repeats))}
     untold = sorted((alert for alert in alerts if alert.id not in excused), key=gravity, reverse=True)
     last_call = max((alert.paged_ts for alert in untold if alert.page), default=None)
-    explained = _SIGNS_OF_LETHAL if any(alert.page and alert.kind in _LETHAL for alert in untold) else ()
-    waiting = [_waiting(alert, last_call, policy, now, repeats, alert.kind in explained) for alert in untold]
+    waiting = [_waiting(alert, last_call, policy, now, repeats) for alert in untold]
     if all(alert.due_ts is None or alert.due_ts > now for alert in waiting):
         return Decision([*waiting, *excused.values()])
 
@@ -87,11 +84,11 @@ def _excused(alert: Alert, paused_until: int, policy: Policy, now: int, repeats:
     return None
 
 
-def _waiting(alert: Alert, last_call: int | None, policy: Policy, now: int, repeats: bool, is_explained: bool) -> Alert:
+def _waiting(alert: Alert, last_call: int | None, policy: Policy, now: int, repeats: bool) -> Alert:
     """An alert that is to be told, with the time at which its call is due."""
     if alert.page:
         return replace(alert, due_ts=(alert.due_ts or alert.paged_ts + policy.remind_after) if repeats else None)
-    if alert.unanswered is Priority.HIGH and not is_explained:
+    if alert.unanswered is Priority.HIGH:
         return replace(alert, due_ts=now)
     if alert.why in _WAITING:
         return alert

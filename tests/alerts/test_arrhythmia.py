@@ -165,9 +165,13 @@ def test_one_lethal_rhythm_that_turns_into_another_stays_active_and_is_news_only
 
 
 @pytest.mark.parametrize("kind", ["vt", "asystole"])
-def test_the_rate_and_the_pause_of_a_lethal_rhythm_make_no_call_of_their_own(kind):
+def test_each_high_alert_of_a_lethal_rhythm_is_called_at_once(kind):
     patch = Patch().play(ecg(START, 80, (kind, 30, 30)))
-    assert ([call.alerts[0].kind for call in patch.calls], len(patch.alerts()) > 1) == ([kind], True)
+    raised = {alert.id: now for now, change, alert in patch.events if change == "raised" and alert.priority == "high"}
+    told = {alert.id: seconds(call.ts) for call in reversed(patch.calls) for alert in call.alerts}
+    assert (patch.only(kind).id in raised, len(patch.alerts()) > 1) == (True, True)
+    assert {each: told[each] for each in raised} == raised
+    assert (patch.calls[0].alerts[0].kind, {call.priority for call in patch.calls}) == (kind, {"high"})
 
 
 def test_noise_on_a_patch_that_says_it_is_worn_is_no_arrest():
