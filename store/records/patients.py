@@ -13,7 +13,7 @@ from pulseward.core.clock import MINUTE
 from pulseward.core.columns import Floats, Ints, Records
 from pulseward.core.vitals import HORIZON, NAMES, VITALS
 from pulseward.engine.records import Outcome, Withdrawn, WorkUp
-from pulseward.store.database import upsert
+from pulseward.store.database import in_parts, upsert
 from pulseward.store.records import key_values, teams
 from pulseward.store.records.admissions import Admission
 from pulseward.store.records.users import User
@@ -98,11 +98,9 @@ def in_shard(shard: int, patient: ColumnElement[Any]) -> ColumnElement[bool]:
 
 def elsewhere(connection: Connection, shard: int, ids: Iterable[str]) -> dict[str, int]:
     """The shard of each of these patients who belongs to another than this one."""
-    found: dict[str, int] = {}
-    remaining, others = iter(ids), select(patients.c.id, patients.c.shard).where(patients.c.shard != shard)
-    while some := list(islice(remaining, 1000)):
-        found |= {row.id: row.shard for row in connection.execute(others.where(patients.c.id.in_(some)))}
-    return found
+    others = select(patients.c.id, patients.c.shard).where(patients.c.shard != shard)
+    rows = (row for some in in_parts(ids) for row in connection.execute(others.where(patients.c.id.in_(some))))
+    return {row.id: row.shard for row in rows}
 
 
 def count(connection: Connection) -> int:
