@@ -8,6 +8,8 @@ from live import Live
 from local_cluster import PostgreSQL
 from local_servers import InfluxDB, Mosquitto, ServerMissing
 
+pytest_plugins = ["browsing"]
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 

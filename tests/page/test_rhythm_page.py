@@ -4,39 +4,11 @@ import re
 
 import numpy as np
 import pytest
+from browsing import PHONE
 from live import eventually, now
 from playwright.sync_api import expect
 
 HZ, MM = 250, 96 / 25.4
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def ward(own_service):
-    return own_service
-
-
-@pytest.fixture
-def view(ward, browser):
-    """Opens a view in a new window. A script error or a content policy breach fails the test."""
-    contexts, faults = [], []
-
-    def open_view(address, **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-        page.goto(f"http://127.0.0.1:{ward.port}/#token={ward.token}")
-        expect(page.get_by_role("heading", name="Ward")).to_be_visible()
-        page.evaluate("address => location.hash = `#/${address}`", address)
-        return page
-
-    yield open_view
-    for context in contexts:
-        context.close()
-    assert not faults
 
 
 def send(ward, patient, start, seconds, **more):
@@ -61,11 +33,11 @@ def measured(page):
     return int(page.locator(".ecg output").inner_text().split()[0])
 
 
-def test_a_strip_is_to_scale_opens_at_its_moment_grows_and_is_measured_by_mouse_and_keys(ward, view):
+def test_a_strip_is_to_scale_opens_at_its_moment_grows_and_is_measured_by_mouse_and_keys(ward, signed_in):
     at = now() // 1000 * 1000 - 30_000
     send(ward, "strip", at - 30_000, 20)
     send(ward, "strip", at - 8000, 13)
-    page = view(f"alerts/{report(ward, 'strip', at)}")
+    page = signed_in(f"alerts/{report(ward, 'strip', at)}")
     lead, mark = page.locator(".sheet .lead"), page.locator(".sheet .moment")
     expect(page.get_by_text("has yet to come")).to_be_visible()
     expect(mark).to_be_in_viewport()
@@ -101,10 +73,10 @@ def test_a_strip_is_to_scale_opens_at_its_moment_grows_and_is_measured_by_mouse_
     expect(mark).to_be_in_viewport()
 
 
-def test_on_a_phone_an_old_trace_is_not_live_and_a_chosen_time_is_measured_by_touch(ward, view):
+def test_on_a_phone_an_old_trace_is_not_live_and_a_chosen_time_is_measured_by_touch(ward, signed_in):
     send(ward, "old", now() - 20 * 60_000, 100)
     send(ward, "old", now() - 3 * 3_600_000, 30, spot=True)
-    page = view("", **PHONE)
+    page = signed_in("", **PHONE)
     expect(page.locator("tr[data-row=old] .rhythm")).to_have_text(re.compile(r"Last read 18 min ago"))
     page.locator("tr[data-row=old] a").tap()
     expect(page.get_by_text("Not live: ended")).to_be_visible()
@@ -120,7 +92,8 @@ def test_on_a_phone_an_old_trace_is_not_live_and_a_chosen_time_is_measured_by_to
         point = {"x": leg["x"] + 16 + moved * MM, "y": leg["y"] + 40}
         finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
     eventually(lambda: measured(page) == pytest.approx(1400, abs=33))
-    page.locator(".entries button").tap()
+    # Chromium takes a tap that follows a flick for one that stops it.
+    page.locator(".entries button").click()
     expect(page.get_by_text("Handheld recording,")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
@@ -136,17 +109,17 @@ def test_on_a_phone_an_old_trace_is_not_live_and_a_chosen_time_is_measured_by_to
     expect(page.get_by_text("Known AF")).to_be_visible()
 
 
-def test_a_patient_with_only_a_handheld_device_has_its_recording_and_a_strip_for_a_symptom(ward, view):
+def test_a_patient_with_only_a_handheld_device_has_its_recording_and_a_strip_for_a_symptom(ward, signed_in):
     send(ward, "handheld", now() - 40_000, 30, spot=True)
-    alert, page = report(ward, "handheld", now() - 45_000), view("patients/handheld")
+    alert, page = report(ward, "handheld", now() - 45_000), signed_in("patients/handheld")
     page.locator(".entries button").click()
     expect(page.locator(".viewer .sheet .lead")).to_be_visible()
     page.locator(f"li[data-row='{alert}'] a").click()
     expect(page.locator(".alert-strip .sheet .lead")).to_be_visible()
 
 
-def test_nothing_about_rhythm_is_asked_for_a_patient_who_has_none(ward, view):
-    alert, page, asked = report(ward, "plain", now()), view(""), []
+def test_nothing_about_rhythm_is_asked_for_a_patient_who_has_none(ward, signed_in):
+    alert, page, asked = report(ward, "plain", now()), signed_in(""), []
     page.on("request", lambda request: asked.append(request.url))
     page.locator("tr[data-row=plain] a").click()
     page.locator(f"li[data-row='{alert}'] a").click()

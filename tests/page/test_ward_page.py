@@ -6,69 +6,14 @@ import signal
 import subprocess
 
 import pytest
-from conftest import running
-from live import PULSEWARD, Live, eventually, now
-from local_servers import Mosquitto
+from browsing import PHONE, button, go
+from live import PULSEWARD, eventually, now
 from paho.mqtt import publish
 from playwright.sync_api import expect
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 CALM = {"hr": 72, "spo2": 97, "resp": 15, "sbp": 122, "dbp": 78, "temp": 36.8}
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 MINUTE = 60_000
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def ward(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ward")
-    for broker in running(Mosquitto(folder / "mosquitto")):
-        with Live(folder, broker) as live:
-            yield live.start()
-
-
-def is_refused_query(reply):
-    return reply.status == 422 and reply.request.method == "GET"
-
-
-@pytest.fixture
-def window(browser):
-    """Opens an address in a new window. A script error, a content policy breach or a refused query fails it."""
-    contexts, faults = [], []
-
-    def open_window(address, **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-        page.on("response", lambda reply: is_refused_query(reply) and faults.append(reply.url))
-        page.goto(address)
-        return page
-
-    yield open_window
-    for context in contexts:
-        context.close()
-    assert not faults
-
-
-@pytest.fixture
-def signed_in(ward, window):
-    def open_view(view="", token=ward.token, **options):
-        page = window(f"http://127.0.0.1:{ward.port}/#token={token}", **options)
-        expect(page.get_by_role("heading", name="Ward")).to_be_visible()
-        go(page, view)
-        return page
-
-    return open_view
-
-
-def go(page, view):
-    page.evaluate("view => location.hash = `#/${view}`", view)
-
-
-def button(scope, name):
-    return scope.get_by_role("button", name=name, exact=True)
 
 
 def row(page, patient):
