@@ -19,6 +19,8 @@ class Monitoring(msgspec.Struct, frozen=True):
     expect: dict[str, float] = {}
     """Every how many seconds a vital is due, where someone has said so; 0 if it is not due at all."""
     known_af: bool = False
+    dry_weight: float | None = None
+    away_until: int | None = None
 
 
 class Policy(msgspec.Struct, frozen=True):

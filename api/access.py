@@ -65,7 +65,8 @@ def _only(*roles: Role) -> Callable[[User], Awaitable[User]]:
 
 
 admin_only = _only(Role.ADMIN)
-Clinician = Annotated[User, Depends(_only(Role.PHYSICIAN, Role.ADMIN))]
+Clinician = Annotated[User, Depends(_only(Role.NURSE, Role.PHYSICIAN, Role.ADMIN))]
+Physician = Annotated[User, Depends(_only(Role.PHYSICIAN, Role.ADMIN))]
 Admin = Annotated[User, Depends(admin_only)]
 PatientId = Annotated[str, Path(alias="id", pattern=f"^{PATIENT_ID}$")]
 

@@ -19,6 +19,7 @@ from pulseward.api.fhir import outcomes as fhir_outcomes
 from pulseward.api.fhir import routes as fhir
 from pulseward.api.guard import Guard
 from pulseward.api.parameters import only_known_parameters
+from pulseward.api.programme import devices, handover, importing, preview, reports, rotas, setting_up, summary, worklist
 from pulseward.api.recipients import RefreshingRecipients
 from pulseward.api.routes import (
     administration,
@@ -46,6 +47,7 @@ _WARD_PAGE = Path(__file__).parent / "page"
 _FOR_USERS = (
     *(patients, series, exports, care, retractions, rhythm, risk, models, alerts),
     *(people, administration, privacy, research),
+    *(devices, handover, importing, preview, reports, rotas, setting_up, summary, worklist),
 )
 _PROBLEM = {
     "description": "A problem",

@@ -6,4 +6,5 @@ from enum import StrEnum
 class Role(StrEnum):
     ADMIN = "admin"
     PHYSICIAN = "physician"
+    NURSE = "nurse"
     VIEWER = "viewer"

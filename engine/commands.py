@@ -55,6 +55,7 @@ class SetUp(Tagged):
     handed_over: bool = False
     readmitted: bool = False
     """Said here, since an engine that replays its log after a crash knows only the newest setup."""
+    team: str | None = None
 
 
 class Retract(Tagged):

@@ -3,6 +3,12 @@
 // A view is {element, load, draw}: `load` fetches, and `draw` shows what was fetched. It may also have `turnTo`, which
 // takes another id without starting afresh, and `close`.
 
+import { adminView } from "./admin/admin.js";
+import { alarmReportView } from "./programme/alarm-report.js";
+import { handoverView } from "./programme/handover.js";
+import { importView } from "./programme/import.js";
+import { summaryView } from "./programme/summary.js";
+import { worklistView } from "./programme/worklist.js";
 import { Problem, get } from "./api.js";
 import { h } from "./dom.js";
 import { inboxView } from "./views/inbox.js";
@@ -16,7 +22,11 @@ import { followAlerts } from "./stream.js";
 import { wardView } from "./views/ward.js";
 import { named, whose } from "./words.js";
 
-const VIEWS = { ward: wardView, patients: patientView, alerts: inboxView, models: modelsView };
+const VIEWS = {
+  ward: wardView, patients: patientView, alerts: inboxView, worklist: worklistView, handover: handoverView, summary: summaryView,
+  reports: alarmReportView, import: importView, models: modelsView, admin: adminView,
+};
+const OF_A_PATIENT = ["patients", "summary"];
 const main = document.getElementById("view");
 const form = document.getElementById("sign-in");
 let view = null;
@@ -24,11 +34,12 @@ let viewName = null;
 let retry;
 
 function route() {
-  const [, name, id] = location.hash.match(/^#\/(patients(?=\/[\w-])|alerts|models)(?:\/([\w-]+))?\/?$/) ?? [null, "ward"];
+  const [, asked, id] = location.hash.match(/^#\/(\w+)(?:\/([\w-]+))?\/?(?:\?|$)/) ?? [];
+  const name = Object.hasOwn(VIEWS, asked) && (id || !OF_A_PATIENT.includes(asked)) ? asked : "ward";
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   if (name === viewName && view.turnTo) view.turnTo(id);
   else mount(name, VIEWS[name](id));
-  drawShell(name === "patients" ? "ward" : name);
+  drawShell(OF_A_PATIENT.includes(name) ? "ward" : name);
   refresh();
 }
 

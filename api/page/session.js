@@ -15,6 +15,8 @@ export const session = {
 };
 
 export const mayAct = () => session.user.role !== "viewer";
+export const isAdmin = () => session.user.role === "admin";
+export const mayPrescribe = () => isAdmin() || session.user.role === "physician";
 
 export function keepToken(token, onDevice = false) {
   session.token = token;

@@ -10,11 +10,12 @@ from sqlalchemy import Connection
 
 from pulseward.alerts.alert import Priority
 from pulseward.alerts.limits import check_order, check_thresholds
+from pulseward.alerts.monitoring import Monitoring
 from pulseward.alerts.paging import Mute
-from pulseward.api.access import Clinician, TheirPatient
+from pulseward.api.access import Clinician, Physician, TheirPatient
 from pulseward.api.context import Context, Ctx
 from pulseward.api.routes.patients import Patient, as_changed
-from pulseward.api.shapes import Body, Interval, Line, Listing, Measurement
+from pulseward.api.shapes import Body, Instant, Interval, Line, Listing, Measurement
 from pulseward.core import clock
 from pulseward.core.clinical import ClinicalRecord
 from pulseward.core.errors import Conflict
@@ -43,6 +44,8 @@ class Details(Body):
     expect: dict[Measurement, Interval] | None = Field(
         default=None, description="How often each vital is due, such as `1d`; 0 if never. Others go by what is usual."
     )
+    dry_weight: float | None = Field(default=None, ge=20, le=300, strict=True, description="In kg.")
+    away_until: Instant | None = Field(default=None, description="Until then, no reading is overdue.")
 
     def applied_to(self, admission: Admission) -> Admission:
         sent = {name: value or None for name, value in self.model_dump(exclude_unset=True, exclude={"id"}).items()}
@@ -50,7 +53,7 @@ class Details(Body):
             sent["expect"] = self.expect or {}
         if "known_af" in sent:
             sent["known_af"] = self.known_af
-        monitoring = {name: sent.pop(name) for name in ("profile", "news2_scale", "expect", "known_af") if name in sent}
+        monitoring = {name: sent.pop(name) for name in Monitoring.__struct_fields__ if name in sent}
         return replace(admission, **sent, monitoring=replace(admission.monitoring, **monitoring))
 
 
@@ -96,7 +99,7 @@ async def change_details(context: Ctx, user: Clinician, patient: TheirPatient, d
 
 
 @router.post("/patients/{id}/discharge")
-async def discharge(context: Ctx, user: Clinician, patient: TheirPatient) -> Patient:
+async def discharge(context: Ctx, user: Physician, patient: TheirPatient) -> Patient:
     """Closes the patient's alerts and raises no more. Readings that still arrive are stored, and pointed out."""
     when = patient.admission.monitoring.discharged_ts or clock.now()
     return await _amend(
@@ -105,7 +108,7 @@ async def discharge(context: Ctx, user: Clinician, patient: TheirPatient) -> Pat
 
 
 @router.post("/patients/{id}/admit")
-async def admit(context: Ctx, user: Clinician, patient: TheirPatient) -> Patient:
+async def admit(context: Ctx, user: Physician, patient: TheirPatient) -> Patient:
     """Monitor a discharged patient again."""
     return await _amend(
         context, user, patient.id, lambda a: replace(a, monitoring=replace(a.monitoring, discharged_ts=None))
@@ -130,7 +133,7 @@ async def get_limits(context: Ctx, patient: TheirPatient) -> Listing[Limit]:
 @router.patch("/patients/{id}/limits")
 async def change_limits(
     context: Ctx,
-    user: Clinician,
+    user: Physician,
     patient: TheirPatient,
     thresholds: dict[str, Annotated[FiniteFloat, Field(strict=True)] | None],
 ) -> Listing[Limit]:
@@ -150,21 +153,21 @@ async def change_limits(
 
 
 @router.patch("/patients/{id}/clinical")
-async def change_record(context: Ctx, user: Clinician, patient: TheirPatient, record: ClinicalRecord) -> Patient:
+async def change_record(context: Ctx, user: Physician, patient: TheirPatient, record: ClinicalRecord) -> Patient:
     """Only the fields that are sent change; null withdraws one."""
     await context.command(commands.UpdateRecord(patient.id, record.model_dump(exclude_unset=True)))
     return await as_changed(context, user, patient.id)
 
 
 @router.post("/patients/{id}/outcomes")
-async def post_outcome(context: Ctx, user: Clinician, patient: TheirPatient, outcome: Outcome) -> Patient:
+async def post_outcome(context: Ctx, user: Physician, patient: TheirPatient, outcome: Outcome) -> Patient:
     """Record a confirmed diagnosis; another corrects it. It is learned from once the patient has a `cad_risk`."""
     await context.command(commands.RecordOutcome(patient.id, outcome.cad, user.name))
     return await as_changed(context, user, patient.id)
 
 
 @router.delete("/patients/{id}/outcomes")
-async def withdraw_outcome(context: Ctx, user: Clinician, patient: TheirPatient) -> Patient:
+async def withdraw_outcome(context: Ctx, user: Physician, patient: TheirPatient) -> Patient:
     """Take the diagnosis back, with all that was learned from it."""
     await context.command(commands.WithdrawOutcome(patient.id))
     return await as_changed(context, user, patient.id)
@@ -190,8 +193,7 @@ async def _amend(context: Context, user: User, patient: str, change: Callable[[A
         admission = change(before := admissions.get(connection, patient))
         teams.check(connection, admission.team)
         admissions.save(connection, admission)
-        readmitted = before.monitoring.discharged_ts is not None and admission.monitoring.discharged_ts is None
-        return commands.SetUp(patient, admission.monitoring, user.name, admission.team != before.team, readmitted)
+        return admission.set_up(before, user.name)
 
     await context.command(write)
     # Whoever hands a patient to another team is still shown that it worked.

@@ -72,6 +72,8 @@ class Patient(BaseModel):
     profile: Profile
     news2_scale: int
     known_af: bool
+    dry_weight: float | None
+    away_until: Time | None
     discharged_ts: Time | None
     readings_after_discharge: bool
     paused_until: Time | None
@@ -182,6 +184,8 @@ def _shown(connection: Connection, found: Sequence[patients.Patient]) -> list[Pa
                 v.name: {"value": v.spell(value), "ts": ts} for v, (value, ts) in zip(VITALS, values, strict=True) if ts
             },
             "known_af": monitoring.known_af,
+            "dry_weight": monitoring.dry_weight,
+            "away_until": monitoring.away_until,
             "rhythm": (last := rhythms.get(patient.id)) and last._asdict() | {"rhythm": last.rhythm.word},
             "last_recording_ts": recorded.get(patient.id),
             "scores": _scores(patient, points, total, now),

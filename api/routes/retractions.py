@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from pulseward.alerts.alert import Alert
-from pulseward.api.access import Clinician, TheirPatient
+from pulseward.api.access import Physician, TheirPatient
 from pulseward.api.context import Context, Ctx
 from pulseward.api.routes.patients import Patient, as_changed
 from pulseward.api.shapes import Body, Instant, Listing, Note, Time
@@ -62,7 +62,7 @@ class Retracted(BaseModel):
 async def retract(
     request: Request,
     context: Ctx,
-    user: Clinician,
+    user: Physician,
     patient: TheirPatient,
     period: Period,
     dry_run: Annotated[bool, Query(description="Change nothing, and count what would be retracted.")] = False,
@@ -104,7 +104,7 @@ async def list_retractions(context: Ctx, patient: TheirPatient) -> Listing[Retra
 
 @router.delete("/patients/{id}/retractions/{retraction}")
 async def undo_retraction(
-    context: Ctx, user: Clinician, patient: TheirPatient, retraction: Annotated[int, Path(ge=0)]
+    context: Ctx, user: Physician, patient: TheirPatient, retraction: Annotated[int, Path(ge=0)]
 ) -> Patient:
     """The readings return, the scores follow, and the alerts stand again as they were answered."""
     standing = await settled(context, patient.id)

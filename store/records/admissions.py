@@ -4,6 +4,7 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from pulseward.alerts.monitoring import Monitoring, Policy
+from pulseward.engine.commands import SetUp
 from pulseward.store.database import as_struct, upsert
 from pulseward.store.records import key_values
 from pulseward.store.tables import admissions, patients
@@ -17,6 +18,11 @@ class Admission(msgspec.Struct, frozen=True):
     phone: str | None = None
     team: str | None = None
     monitoring: Monitoring = msgspec.field(default_factory=Monitoring)
+
+    def set_up(self, before: "Admission", by: str) -> SetUp:
+        """What the engine must be told of the change."""
+        readmitted = before.monitoring.discharged_ts is not None and self.monitoring.discharged_ts is None
+        return SetUp(self.patient, self.monitoring, by, self.team != before.team, readmitted, self.team)
 
 
 def get(connection: Connection, patient: str) -> Admission:

@@ -11,17 +11,15 @@ from pulseward.store.database import as_struct
 from pulseward.store.records import key_values
 from pulseward.store.series.interface import Removal
 
-_BY_PATIENT = (
-    *(tables.work_ups, tables.outcomes, tables.admissions, tables.alerts, tables.alert_events),
-    *(tables.deliveries, tables.mentions, tables.mutes, tables.grants, tables.commands, tables.removals),
-    *(tables.retractions, tables.waveforms, tables.rhythms, tables.strips),
-)
+_OUTLIVING = (tables.audit, tables.devices, tables.held_back)
+"""They name a patient too. A parcel is left to the series sender, which takes the patient's points out of it."""
 _UNFINISHED = "erasures.unfinished"
 
 
 def erase(connection: Connection, patient: str) -> None:
-    for table in _BY_PATIENT:
-        connection.execute(delete(table).where(table.c.patient == patient))
+    for table in tables.metadata.sorted_tables:
+        if "patient" in table.c and table not in _OUTLIVING:
+            connection.execute(delete(table).where(table.c.patient == patient))
     connection.execute(delete(tables.patients).where(tables.patients.c.id == patient))
     # A gateway or a Bundle may have sent their data on another's topic. FHIR spells `_` in an id as `.`.
     named = re.compile(rf"(?<![\w-]){re.escape(patient).replace('_', '[_.]')}(?![\w-])")

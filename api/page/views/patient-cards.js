@@ -2,7 +2,8 @@
 
 import { h } from "../dom.js";
 import { card, facts, tag } from "../parts.js";
-import { limitDefault, limitName, periodName, undoRetraction } from "./patient-forms.js";
+import { limitDefault, limitName } from "./limits-form.js";
+import { periodName, undoRetraction } from "./patient-forms.js";
 import { mayAct, session } from "../session.js";
 import { age, ago, capital, count, listed, lowered, moment, named, percent } from "../words.js";
 

@@ -2,16 +2,14 @@
 
 import { download, get, send } from "../api.js";
 import { act, ask, minutesField, timeField, toast } from "../forms.js";
-import { highBeside } from "../parts.js";
 import { session } from "../session.js";
 import { bedName, count, listed, moment, named } from "../words.js";
 
-const COMPARISONS = { ">": "above", "<": "below", ">=": "at or above", "<=": "at or below" };
 const REASON = { name: "reason", label: "Reason", required: true, maxlength: 120 };
 
-const path = (patient, part = "") => `patients/${patient.id}${part}`;
-const about = (patient) => listed(patient.name, patient.id, bedName(patient.bed));
-const nonEmpty = (changes) => Object.keys(changes).length > 0;
+export const path = (patient, part = "") => `patients/${patient.id}${part}`;
+export const about = (patient) => listed(patient.name, patient.id, bedName(patient.bed));
+export const nonEmpty = (changes) => Object.keys(changes).length > 0;
 const failing = (error) => toast(error.message, true);
 
 async function detailFields(patient) {
@@ -56,25 +54,6 @@ export function editRecord(patient) {
   ask({
     title: "Clinical record", about: about(patient), note: "Leave a field empty when it is not known.", fields,
     action: (_, changes) => nonEmpty(changes) && send("PATCH", path(patient, "/clinical"), changes),
-  });
-}
-
-export const limitName = (limit) => `${named(limit.signal)}${limit.kind === "weight_gain" ? ", kg," : ""} ${COMPARISONS[limit.comparison]}`;
-export const limitDefault = (limit, limits) => (limit.default === highBeside(limit, limits)?.default ? "none" : limit.default);
-
-export function editLimits(patient, limits) {
-  const fields = limits.map((limit) => ({
-    name: limit.name, label: limitName(limit), hint: `· ${limit.priority} priority`, type: "number", step: "any",
-    value: limit.overridden ? limit.threshold : null, placeholder: `${limitDefault(limit, limits)} (default)`,
-  }));
-  const inWords = (error) => {
-    for (const limit of limits) error.message = error.message.replaceAll(limit.name, `“${limitName(limit)}” (${limit.priority})`);
-    throw error;
-  };
-  ask({
-    title: "Alert limits", about: about(patient), fields,
-    note: "An empty field follows the profile. Exercise never lifts a limit that you set here. Consciousness counts A, C, V, P, U from 0.",
-    action: (_, changes) => nonEmpty(changes) && send("PATCH", path(patient, "/limits"), changes).catch(inWords),
   });
 }
 

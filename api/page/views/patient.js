@@ -5,6 +5,7 @@ import { acknowledgeAllButton, stamper } from "./answers.js";
 import { get, list } from "../api.js";
 import { h, show } from "../dom.js";
 import { historyPanel } from "./history.js";
+import { editLimits } from "./limits-form.js";
 import { byUrgency, dataAge, empty, news2, patientTags, probability, reading, sparkline } from "../parts.js";
 import { forecastCard, limitsCard, observationsCard, recordCard, retractionsCard, riskCard } from "./patient-cards.js";
 import * as forms from "./patient-forms.js";
@@ -81,7 +82,7 @@ function actions(patient, limits, history) {
     mayAct() && [
       button("Details", forms.editDetails),
       button("Clinical record", forms.editRecord),
-      button("Limits", forms.editLimits, () => limits),
+      button("Limits", editLimits, () => limits),
       button("Outcome", forms.recordOutcome),
       patient.cad !== null && button("Withdraw outcome", forms.withdrawOutcome),
       ahead(patient.paused_until) ? button("End pause", forms.resume) : button("Pause", forms.pause),

@@ -1,0 +1,5 @@
+import { h } from "../dom.js";
+
+export function devicesView() {
+  return { element: h("div"), load() {}, draw() {} };
+}

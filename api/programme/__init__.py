@@ -1,0 +1,1 @@
+"""The routes with which a clinic runs a monitoring programme."""

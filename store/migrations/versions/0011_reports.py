@@ -1,0 +1,6 @@
+revision = "0011"
+down_revision = "0010"
+
+
+def upgrade() -> None:
+    pass

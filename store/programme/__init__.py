@@ -1,0 +1,1 @@
+"""The records of a monitoring programme: rotas, loans of devices, and the daily work."""
