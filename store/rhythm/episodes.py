@@ -1,10 +1,12 @@
 """Each patient's rhythm over time, as episodes that follow one another."""
 
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from sqlalchemy import Connection, select, update
 
 from pulseward.core.rhythm import Episode, Rhythm
+from pulseward.engine.rhythm.findings import BY_GRAVITY
 from pulseward.store.database import upsert
 from pulseward.store.tables import patients, rhythms
 
@@ -18,12 +20,13 @@ def save(connection: Connection, episodes: Sequence[Episode]) -> None:
 
 
 def within(connection: Connection, patient: str, start: int, end: int, limit: int) -> list[Episode]:
-    """Cut to the period, in order of time."""
+    """Cut to the period, in order of time. A caller who gets `limit` of them must not go by them."""
     query = select(rhythms).where(rhythms.c.patient == patient, rhythms.c.from_ts < end, rhythms.c.to_ts > start)
-    return [
+    found = [
         Episode(patient, Rhythm[row.rhythm.upper()], max(row.from_ts, start), min(row.to_ts, end))
         for row in connection.execute(query.where(*_STANDING).order_by(rhythms.c.from_ts).limit(limit))
     ]
+    return found if len(found) == limit else _one_at_a_time(found)
 
 
 def latest(connection: Connection, ids: Collection[str]) -> dict[str, Episode]:
@@ -52,3 +55,16 @@ def retract(connection: Connection, patient: str, since: int, until: int, retrac
 def restore(connection: Connection, patient: str, retraction: int) -> None:
     taken = rhythms.c.patient == patient, rhythms.c.retraction == retraction
     connection.execute(update(rhythms).where(*taken).values(retraction=None))
+
+
+def _one_at_a_time(episodes: list[Episode]) -> list[Episode]:
+    """A short hole that is filled later lies within an episode, and a clock may be set back. The graver one stands."""
+    coming, under_way, parts = episodes[::-1], list[Episode](), list[Episode]()
+    for start, end in pairwise(sorted({ts for each in episodes for ts in (each.from_ts, each.to_ts)})):
+        while coming and coming[-1].from_ts <= start:
+            under_way.append(coming.pop())
+        if under_way := [each for each in under_way if each.to_ts > start]:
+            gravest = min(under_way, key=lambda each: BY_GRAVITY.index(each.rhythm))
+            goes_on = parts and gravest.from_ts < start and parts[-1].rhythm is gravest.rhythm
+            parts.append(gravest._replace(from_ts=parts.pop().from_ts if goes_on else start, to_ts=end))
+    return parts

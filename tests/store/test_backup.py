@@ -4,12 +4,16 @@ import shutil
 import sqlite3
 from contextlib import closing, contextmanager
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from pulseward.cli.main import app
+from pulseward.core.rhythm import Beats, Segment
+from pulseward.engine.stages.hearing import Heard, Traced
 from pulseward.store.database import Database
 from pulseward.store.records import audit, devices, teams, users
+from pulseward.store.rhythm import waveforms
 
 
 class Site:
@@ -106,3 +110,15 @@ def test_the_forecast_model_comes_back_and_replaces_no_other(site, tmp_path):
     model.write_text("trained again")
     assert "set PULSEWARD_FORECAST_MODEL" in site.run("restore", tmp_path / "with.zip")
     assert (model.read_text(), (site.data / "models/forecast.json").read_text()) == ("trained again", "trained")
+
+
+def test_a_waveform_comes_back_from_a_backup(site):
+    sent = Segment("bed-7", 1_772_359_200_000, 250, np.arange(250, dtype=np.float32) / 8)
+    beats = Beats(*np.zeros((3, 0), int), np.zeros(0, bool), np.zeros(0, int))
+    with site.records() as connection:
+        waveforms.save(connection, waveforms.rows_of(Heard(None, traced=[Traced([sent], [], beats)]), sent.ts))
+    site.run("backup", later := site.archive.with_name("later.zip"))
+    shutil.rmtree(site.data)
+    site.run("restore", later)
+    with site.records() as connection:
+        assert list(waveforms.trace(connection, "bed-7", sent.ts, sent.ts + 1000).samples) == list(sent.samples)

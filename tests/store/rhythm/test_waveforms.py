@@ -6,6 +6,7 @@ from sqlalchemy import delete
 
 from pulseward.alerts.alert import Alert, AlertEvent, Change, Held, Priority
 from pulseward.core.rhythm import Beats, Episode, Rhythm, Segment
+from pulseward.engine.rhythm.findings import BY_GRAVITY
 from pulseward.engine.stages.hearing import Heard, Traced
 from pulseward.store import retention, tables
 from pulseward.store.database import Database
@@ -82,3 +83,15 @@ def test_an_episode_is_replaced_by_its_start_and_trimmed_by_its_end(database):
         assert episodes.within(connection, "q", T, T + 60, 9) == [sinus, af._replace(to_ts=T + 60)]
         retention.trim_rhythms(connection, T + 60)
         assert episodes.within(connection, "q", T, T + 99, 9) == [af]
+
+
+@given(st.dictionaries(st.integers(0, 20), st.tuples(st.integers(1, 10), st.sampled_from(Rhythm)), max_size=6))
+def test_each_moment_is_counted_once_and_for_its_gravest_rhythm(database, told):
+    saved = [Episode("twice", rhythm, T + start, T + start + length) for start, (length, rhythm) in told.items()]
+    with database.writing() as connection:
+        connection.execute(delete(tables.rhythms))
+        episodes.save(connection, saved)
+        found = episodes.within(connection, "twice", T, T + 30, 99)
+    for ts in range(T, T + 30):
+        said, shown = ([each.rhythm for each in some if each.from_ts <= ts < each.to_ts] for some in (saved, found))
+        assert shown == sorted(said, key=BY_GRAVITY.index)[:1]
