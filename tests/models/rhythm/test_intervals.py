@@ -6,6 +6,7 @@ from pulseward.core.columns import joined, rows_of
 from pulseward.core.rhythm import Beats, Rhythm
 from pulseward.core.states import States
 from pulseward.models.rhythm.intervals import IntervalAnalysis
+from pulseward.models.rhythm.training.watch_noise import WatchNoise, as_a_watch_reads
 
 
 def sinus(count, rr=850, sway=0.04):
@@ -36,14 +37,15 @@ def rhythms(found):
     return [rhythm.word for rhythm, _ in changes(found)]
 
 
-@pytest.mark.parametrize("rr", [450, 650, 1100])
-def test_an_episode_is_dated_closely_and_confirmed_within_six_minutes(rr):
+# The first beats of slow AF look like a watch's jitter.
+@pytest.mark.parametrize(("rr", "beats_late"), [(450, 20), (650, 20), (1100, 60)])
+def test_an_episode_is_dated_closely_and_confirmed_within_six_minutes(rr, beats_late):
     heard = beats(sinus(200), af(800, rr), sinus(200))
     found = analysed(heard)
     assert rhythms(found) == ["unreadable", "sinus", "af", "sinus"]
     _, start, onset, end = heard.ts.searchsorted([since for _, since in changes(found)])
     assert start == 0
-    assert abs(onset - 200) <= 20
+    assert abs(onset - 200) <= beats_late
     assert abs(end - 1000) <= 10
     assert 2 * MINUTE < heard.ts[found.confirmed][0] - heard.ts[200] < 6 * MINUTE
     assert (found.rhythm[found.confirmed] == Rhythm.AF).all()
@@ -67,6 +69,28 @@ def test_early_missed_and_false_beats_are_not_af(pattern):
 
 def test_deep_breathing_is_not_af():
     assert rhythms(analysed(beats(sinus(600, rr=1000, sway=0.15)))) == ["unreadable", "sinus"]
+
+
+WATCHES = [WatchNoise(30), WatchNoise(20, missed=0.1, false=0.05), WatchNoise(20, 0.02, 0.02, motion=0.3)]
+
+
+def worn(noise, *stretches):
+    return beats(as_a_watch_reads(np.concatenate(stretches), noise, np.random.default_rng(3))[0])
+
+
+@pytest.mark.parametrize("rr", [600, 850, 1100])
+@pytest.mark.parametrize("noise", WATCHES)
+def test_an_hour_of_sinus_rhythm_from_a_noisy_watch_is_not_af(noise, rr):
+    found = analysed(worn(noise, sinus(60 * MINUTE // rr, rr)))
+    assert not found.confirmed.any()
+    assert (found.rhythm == Rhythm.AF).mean() < 0.01
+
+
+@pytest.mark.parametrize("rr", [500, 650, 900])
+@pytest.mark.parametrize("noise", WATCHES)
+def test_af_from_a_noisy_watch_is_confirmed_within_six_minutes(noise, rr):
+    heard, onset = worn(noise, sinus(600), af(1000, rr)), DAY + sinus(600).sum()
+    assert onset < heard.ts[analysed(heard).confirmed][0] < onset + 6 * MINUTE
 
 
 def test_intervals_around_ventricular_beats_are_no_evidence_of_af():
@@ -119,3 +143,14 @@ def test_cuts_snapshots_and_other_patients_change_nothing():
         saved = states.snapshot()
     for slot, alone in enumerate(patients):
         np.testing.assert_equal(rows_of(joined(parts), mixed.slots == slot), analysed(alone))
+
+
+def test_averages_stored_by_a_version_with_other_measures_begin_anew():
+    heard, old, states = beats(sinus(300)), States(), States()
+    stored = old.table(
+        "rhythm_intervals", [("intervals", "i8"), ("last", "i8"), ("normals", "i8"), ("averages", "f4", 42)]
+    )
+    stored.rows[old.slot("a")] = 500, DAY, 500, 0.9
+    analysis = IntervalAnalysis(states)
+    states.restore(old.snapshot())
+    assert "af" not in rhythms(analysis.advance(heard))
