@@ -215,7 +215,7 @@ def _places(memory: Record, rr: float) -> tuple[float, ...]:
 
 
 @inlined
-def _push(latest: Matrix, newest: float) -> None:
+def _push(latest: Matrix, newest: float | np.float32) -> None:
     for index in range(len(latest) - 1, 0, -1):
         latest[index] = latest[index - 1]
     latest[0] = newest
