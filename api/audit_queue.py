@@ -60,5 +60,4 @@ class AuditQueue:
 
 
 def _record(entries: list[audit.Entry], connection: Connection) -> None:
-    for entry in entries:
-        audit.record(connection, entry)
+    audit.record(connection, *entries)

@@ -15,8 +15,8 @@ from pulseward.store.records import audit
 _SAME_READ = 5 * clock.MINUTE
 """A client that polls is reading the same thing, and is noted once in this time."""
 _LONGEST_DETAIL = 2000
-_BODY_KEPT_OUT = ("/destinations", "/risk", "/readings", "/ecg")
-"""Their bodies hold secrets or readings."""
+_BODY_KEPT_OUT = ("/destinations", "/risk", "/readings", "/ecg", "/patients/import")
+"""Their bodies hold secrets, readings, or the details of many patients, which erasing one could not take out."""
 
 
 def note_shown(request: Request, patients: Iterable[str | None]) -> None:
@@ -53,6 +53,8 @@ class Auditing:
         if scope["method"] != "GET" and not route.endswith("/risk"):
             if body and not any(part in route for part in _BODY_KEPT_OUT):
                 detail = body.decode(errors="backslashreplace").replace("\0", "")
+            elif state.get("shown"):
+                detail = msgspec.json.encode(sorted(state["shown"])).decode()
         elif "patient" in state or "shown" in state or status == 403:
             if self._period != now // _SAME_READ:
                 self._period, self._noted = now // _SAME_READ, set()

@@ -19,7 +19,7 @@ import pandas as pd
 
 from pulseward.core.columns import Flags
 from pulseward.core.errors import UserError, quoted
-from pulseward.files.workbook import read_sheets
+from pulseward.files.workbook import check_size, read_sheets
 
 Cells: TypeAlias = "pd.Series[str]"
 """A column of text, indexed by line number. It is categorical, so each distinct cell need be interpreted only once."""
@@ -29,6 +29,7 @@ _CountNamed: TypeAlias = Callable[[list[str]], int]
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 200
+_WIDEST = 1000
 _GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _NUMBER_OR_GAP = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?|\?|NA|NaN|nan")
@@ -38,6 +39,7 @@ _NOT_UTF8 = "is not UTF-8 text; save it as CSV UTF-8"
 class BadLine(UserError):
     def __init__(self, line: int, problem: object) -> None:
         super().__init__(f"line {line}: {problem}")
+        self.line, self.problem = line, str(problem)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Table:
     sheet: str | None = None
     """The sheet that was read, if the file is a workbook."""
     headerless: bool = False
+    uneven: Sequence[BadLine] = ()
+    """An upload's rows that have too few cells or too many, and were left out."""
 
     @property
     def headers(self) -> list[str]:
@@ -80,12 +84,7 @@ def read_table(
     A table of numbers with no header takes its headers from the one of `layouts` that is as wide.
     Messages leave it to the caller to name the file. `key` gives what two headers of one meaning have in common.
     """
-    key = key or header_key
-    wanted = set(map(key, expected))
-
-    def count_named(row: list[str]) -> int:
-        return len(wanted.intersection(map(key, row)))
-
+    count_named = _counter(expected, key or header_key)
     try:
         with path.open("rb") as file:
             start = file.peek(4)
@@ -100,6 +99,23 @@ def read_table(
         raise UserError("is a damaged or incomplete gzip file; copy or download it again") from None
     except OSError as error:
         raise UserError(f"cannot be opened ({error.strerror}); check the path") from None
+
+
+def read_upload(
+    file: io.BytesIO, expected: Collection[str], key: Callable[[str], str], encoding: str | None, most_rows: int
+) -> Table:
+    """As `read_table`, but within bounds, since a service reads it; and by the rows that a spreadsheet shows."""
+    count_named, upload = _counter(expected, key), _Upload(most_rows, [])
+    if file.getvalue().startswith(_WORKBOOKS):
+        check_size(file)
+        return _read_workbook(read_sheets(file), count_named, (), upload)
+    try:
+        text = file.getvalue().decode(encoding or "utf-8").removeprefix("\ufeff")
+    except LookupError:
+        raise UserError(f"is in the unknown charset {quoted(encoding)}; save it as CSV UTF-8") from None
+    except ValueError:
+        raise UserError(_NOT_UTF8) from None
+    return _read_text(io.StringIO(text, newline=None), count_named, (), upload)
 
 
 def header_key(header: str) -> str:
@@ -139,18 +155,38 @@ class _Header(NamedTuple):
     written: bool = True
 
 
-def _read_workbook(sheets: dict[str, list[str]], count_named: _CountNamed, layouts: Sequence[Sequence[str]]) -> Table:
+class _Upload(NamedTuple):
+    most_rows: int
+    uneven: list[BadLine]
+
+
+def _counter(expected: Collection[str], key: Callable[[str], str]) -> _CountNamed:
+    wanted = set(map(key, expected))
+    return lambda row: len(wanted.intersection(map(key, row)))
+
+
+def _read_workbook(
+    sheets: dict[str, list[str]],
+    count_named: _CountNamed,
+    layouts: Sequence[Sequence[str]],
+    upload: _Upload | None = None,
+) -> Table:
     named = {sheet: max(map(count_named, csv.reader(lines[:_HEADER_WITHIN]))) for sheet, lines in sheets.items()}
     best = [sheet for sheet in sheets if named[sheet] == max(named.values())]
     if len(best) > 1:
         raise UserError(f"has tables on the sheets {listed(best)}; save each one that you need as a file of its own")
-    return replace(_read_text(iter(sheets[best[0]]), count_named, layouts), sheet=best[0])
+    return replace(_read_text(iter(sheets[best[0]]), count_named, layouts, upload), sheet=best[0])
 
 
-def _read_text(text: Iterator[str], count_named: _CountNamed, layouts: Sequence[Sequence[str]]) -> Table:
+def _read_text(
+    text: Iterator[str], count_named: _CountNamed, layouts: Sequence[Sequence[str]], upload: _Upload | None = None
+) -> Table:
     head = list(islice(text, _HEADER_WITHIN))
+    if upload and any(sum(map(line.count, _DELIMITERS)) > _WIDEST for line in head):
+        raise UserError(f"has more than {_WIDEST:,} columns; remove those that are not needed")
     header = _find_header(head, count_named, layouts)
-    return replace(_read_rows(chain(head[header.line :], text), header), headerless=not header.written)
+    table = _read_rows(chain(head[header.line :], text), header, upload)
+    return replace(table, headerless=not header.written, uneven=upload.uneven if upload else ())
 
 
 def _find_header(head: list[str], count_named: _CountNamed, layouts: Sequence[Sequence[str]]) -> _Header:
@@ -194,12 +230,12 @@ def _implied_header(rows: list[_Header], layouts: Sequence[Sequence[str]]) -> _H
     raise BadLine(first.line, "the table has no header; add a row that names its columns")
 
 
-def _read_rows(text: Iterable[str], header: _Header) -> Table:
+def _read_rows(text: Iterable[str], header: _Header, upload: _Upload | None) -> Table:
     # Numbering the distinct cells as they come keeps a large file to four bytes a cell.
     codes_by_cell: defaultdict[str, int] = defaultdict(count().__next__)
     code_of = codes_by_cell.__getitem__
     lines, codes = array("q"), array("i")
-    for line, row in _even_rows(text, header):
+    for line, row in _even_rows(text, header, upload):
         lines.append(line)
         codes.fromlist([*map(code_of, row)])
     merged, texts = pd.factorize(np.array([_plain(cell) for cell in codes_by_cell], object))
@@ -219,7 +255,7 @@ def _read_rows(text: Iterable[str], header: _Header) -> Table:
     return Table(cells.set_axis([header.names[place] or f"column {place + 1}" for place in places], axis=1))
 
 
-def _even_rows(text: Iterable[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
+def _even_rows(text: Iterable[str], header: _Header, upload: _Upload | None) -> Iterator[tuple[int, list[str]]]:
     """Each row with its line, as wide as the header.
 
     pandas' own parser would fill a short row up without a word, and cannot tell on which line a row began.
@@ -227,25 +263,29 @@ def _even_rows(text: Iterable[str], header: _Header) -> Iterator[tuple[int, list
     reader = csv.reader(text, delimiter=header.delimiter, skipinitialspace=True)
     width = len(header.names)
     named = max((place for place, name in enumerate(header.names, 1) if name), default=0)
-    usual = None
+    usual, filled = None, 0
     end = header.line
     try:
-        for row in reader:
+        for number, row in enumerate(reader, header.line + 1):
             line, end = end + 1, header.line + reader.line_num
             if end > line or (row and row[-1].endswith("\n")):
                 _check_quotes(row, line, header)
-            if len(row) != usual or row[0].startswith("#"):
-                if _is_aside(row, header):
-                    continue
-                # Every row may end in spare delimiters. If only some do, their cells may have slid sideways.
-                if len(row) < named or (usual and len(row) != usual):
-                    raise _ragged(line, len(row), usual or width, header)
-                usual = len(row)
-            if usual != width:
-                if any(map(_plain, row[width:])):
-                    raise _ragged(line, len(row), width, header)
-                row = (row + [""] * width)[:width]
-            yield line, row
+            if upload and (filled := filled + any(row)) > upload.most_rows:
+                raise UserError(f"has more than {upload.most_rows:,} rows; split it")
+            is_usual = len(row) == usual
+            if (not is_usual or row[0].startswith("#")) and _is_aside(row, header):
+                continue
+            # Every row may end in spare delimiters. If only some do, their cells may have slid sideways.
+            is_uneven = not is_usual and (len(row) < named or usual is not None)
+            if is_uneven or (len(row) > width and any(map(_plain, row[width:]))):
+                fault = _ragged(number if upload else line, len(row), (is_uneven and usual) or width, header)
+                if not upload:
+                    raise fault
+                upload.uneven.append(fault)
+                continue
+            usual = len(row)
+            if not upload or any(row):
+                yield number if upload else line, row if usual == width else (row + [""] * width)[:width]
     except csv.Error:
         raise BadLine(end + 1, "a cell never ends; close or remove its quote") from None
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from datetime import timezone as fixed_zone
@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import pandas as pd
 
-from pulseward.core.clock import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND, parse_ts, spells_date
+from pulseward.core.clock import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND, as_datetime, parse_ts, spells_date
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.errors import UserError, quoted
 from pulseward.files.table_file import BadLine, Cells, as_cells, first_line, with_decimal_point
@@ -115,6 +115,32 @@ def read_times(cells: Cells, who: Ints, timezone: str | None, dates: str | None)
         if piled.any():
             raise _fault(cells, piled, _ROUNDED)
     return ts.round().astype(np.int64), inferred
+
+
+def moment_reader(column: Iterable[str], zone: tzinfo) -> Callable[[str], int]:
+    """For a column of unrelated dates or times, where a bad one spoils no other. Its cells settle the date order."""
+    times = {}
+    for text in set(column):
+        with suppress(UserError):
+            times[text] = _read_time(text)
+    orders = range(len(DATE_ORDERS))
+    shared = [order for order in orders if not any(math.isnan(time[order]) for time in times.values())]
+
+    def read(text: str) -> int:
+        try:
+            *shown, offset = _read_time(text)
+        except UserError:
+            raise UserError(f"{quoted(text)} is not a date; write it as 2026-01-31") from None
+        meanings = {shown[order] for order in shared or orders if not math.isnan(shown[order])}
+        if len(meanings) != 1:
+            raise UserError(f"{quoted(text)} leaves open which is the day and which the month; write it as 2026-01-31")
+        if not EARLIEST <= (ts := meanings.pop()) < LATEST:
+            raise UserError(f"{quoted(text)} is not between the years 2000 and 2200")
+        if math.isnan(offset):
+            return round(as_datetime(round(ts)).replace(tzinfo=zone).timestamp() * SECOND)
+        return round(ts - offset)
+
+    return read
 
 
 def _read_time(text: str) -> _Time:

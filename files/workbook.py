@@ -2,12 +2,43 @@
 
 import csv
 import io
+import re
+import zipfile
+import zlib
 from datetime import date, datetime, time
 from typing import BinaryIO
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from pulseward.core.errors import UserError
+
+_MOST_UNPACKED = 64 * 2**20
+_MOST_CELLS = 4_000_000
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^<>]{0,200}\s)?r=["']([A-Za-z]+)([0-9]{1,18})["'][^<>]{0,200}(?<!/)>""")
+
+
+def check_size(file: BinaryIO) -> None:
+    """A sheet is read as a full grid, so in a small file one stray cell far out could take all the memory."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if "xl/workbook.xml" not in archive.namelist():
+                raise zipfile.BadZipFile
+            if sum(part.file_size for part in archive.infolist()) > _MOST_UNPACKED:
+                raise UserError("is too large a workbook; save just the list, as CSV UTF-8")
+            cells = sum(_grid(archive.read(part)) for part in archive.infolist())
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError):
+        raise UserError("is not an xlsx workbook, or is damaged or locked; save it as xlsx or CSV UTF-8") from None
+    if cells > _MOST_CELLS:
+        raise UserError("has cells far from its table, or too many; copy just the list to a new workbook")
+    file.seek(0)
+
+
+def _grid(sheet: bytes) -> int:
+    columns, rows = {b""}, 0
+    for cell in _FILLED_CELL.finditer(sheet):
+        columns.add(cell[1].upper()[:9])
+        rows = max(rows, int(cell[2]))
+    return rows * max(sum((letter - 64) * 26**place for place, letter in enumerate(name[::-1])) for name in columns)
 
 
 def read_sheets(file: BinaryIO) -> dict[str, list[str]]:

@@ -15,7 +15,7 @@ from pulseward.alerts.limits import ABOUT
 from pulseward.api.access import Anyone, TheirPatient, find_patient
 from pulseward.api.auditing import note_shown
 from pulseward.api.context import Context, Ctx
-from pulseward.api.shapes import Limit, Line, Listing, Time
+from pulseward.api.shapes import Limit, Listing, Time
 from pulseward.core import clock
 from pulseward.core.clinical import ClinicalRecord, Fields
 from pulseward.core.errors import UserError
@@ -129,7 +129,9 @@ async def list_patients(
     context: Ctx,
     user: Anyone,
     sort: Literal["id", "urgency"] = "id",
-    q: Annotated[Line, Query(description="Words in the id, name, record number, bed, phone or team.")] = "",
+    q: Annotated[
+        str, Query(max_length=200, description="Words in the id, name, record number, bed, phone or team.")
+    ] = "",
     discharged: bool | None = None,
     cursor: Annotated[str, Query(pattern=f"^({PATIENT_ID})?$")] = "",
     limit: Limit = 100,

@@ -7,6 +7,7 @@ from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.engine.commands import SetUp
 from pulseward.store.database import as_struct, upsert
 from pulseward.store.records import key_values
+from pulseward.store.records.search import text_of
 from pulseward.store.tables import admissions, patients
 
 
@@ -31,13 +32,14 @@ def get(connection: Connection, patient: str) -> Admission:
     return as_struct(row, Admission) if row else Admission(patient)
 
 
-def save(connection: Connection, admission: Admission) -> None:
-    words = (admission.name, admission.record_number, admission.bed, admission.phone, admission.team)
-    derived = {
-        "discharged": admission.monitoring.discharged_ts is not None,
-        "search": "\n".join(filter(None, words)).casefold(),
-    }
-    upsert(connection, admissions, [msgspec.structs.asdict(admission) | derived])
+def save(connection: Connection, *changed: Admission) -> None:
+    rows = (
+        msgspec.structs.asdict(each)
+        | {"discharged": each.monitoring.discharged_ts is not None}
+        | {"search": text_of(each.name, each.record_number, each.bed, each.phone, each.team)}
+        for each in changed
+    )
+    upsert(connection, admissions, rows)
 
 
 def all_monitoring(connection: Connection, shard: int) -> dict[str, Monitoring]:

@@ -18,8 +18,8 @@ class Entry(NamedTuple):
     """What was sent, or the patients that a list showed."""
 
 
-def record(connection: Connection, entry: Entry) -> None:
-    connection.execute(insert(audit), entry._asdict())
+def record(connection: Connection, *entries: Entry) -> None:
+    connection.execute(insert(audit), [entry._asdict() for entry in entries])
 
 
 def listed(

@@ -7,7 +7,18 @@ import msgspec
 from sqlalchemy import Connection, bindparam, delete, insert, or_, select
 
 from pulseward.alerts.alert import SYSTEM
-from pulseward.engine.commands import Acknowledge, Command, Comment, Judge, Restore, Retract, SetMute, SetPolicy, Tagged
+from pulseward.engine.commands import (
+    Acknowledge,
+    Command,
+    Comment,
+    Judge,
+    Restore,
+    Retract,
+    SetMute,
+    SetPolicy,
+    SetUp,
+    Tagged,
+)
 from pulseward.store.records import key_values
 from pulseward.store.tables import alerts, commands, patients
 
@@ -62,6 +73,12 @@ def submit(connection: Connection, command: Queued) -> list[int]:
         addresses = [(None, 0) if patient == SYSTEM else (patient, None)]
     new = (insert(commands).values(patient=patient, shard=shard, command=command) for patient, shard in addresses)
     return [connection.execute(each.returning(commands.c.id)).scalar_one() for each in new]
+
+
+def submit_set_ups(connection: Connection, set_ups: Sequence[SetUp]) -> list[int]:
+    """As `submit` would, in one statement."""
+    rows = [{"patient": each.patient, "command": each} for each in set_ups]
+    return list(connection.scalars(insert(commands).returning(commands.c.id), rows))
 
 
 def waiting(connection: Connection, shard: int | None = None) -> dict[int, Queued]:

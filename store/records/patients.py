@@ -16,6 +16,7 @@ from pulseward.engine.records import Outcome, Withdrawn, WorkUp
 from pulseward.store.database import in_parts, upsert
 from pulseward.store.records import key_values, teams
 from pulseward.store.records.admissions import Admission
+from pulseward.store.records.search import conditions
 from pulseward.store.records.users import User
 from pulseward.store.tables import admissions, mutes, outcomes, patients, work_ups
 
@@ -165,10 +166,7 @@ def _ids(user: User, search: str = "", discharged: bool | None = None) -> Any:
     if discharged is not None:
         gone = patients.c.id.in_(select(admissions.c.patient).where(admissions.c.discharged))
         query = query.where(gone if discharged else ~gone)
-    for word in search.casefold().split():
-        described = select(admissions.c.patient).where(admissions.c.search.contains(word, autoescape=True))
-        query = query.where(func.lower(patients.c.id).contains(word, autoescape=True) | patients.c.id.in_(described))
-    return query
+    return query.where(*conditions(search))
 
 
 _WHOLE = (
