@@ -7,7 +7,7 @@ import numpy as np
 from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import Arrivals
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
-from pulseward.core.clock import DAY, HOUR, MINUTE
+from pulseward.core.clock import DAY, HOUR, LATEST, MINUTE
 from pulseward.core.columns import Flags, Floats, Ints, Record, Records
 from pulseward.core.compiling import compiled, inlined
 from pulseward.core.vitals import COLUMN, MEASURED, VITALS
@@ -51,6 +51,7 @@ class Silence(Rule[Arrivals]):
         rows["no_signal_due"][slots] = tick + np.where(
             soonest < np.inf, 1.5 * soonest, np.where(at_home, _AT_HOME, _UNKNOWN)
         )
+        self._await_first_readings(slots[at_home], tick)
 
     def expect_as_before(self, slot: int, times: Floats, pauses: Floats, tick: int) -> list[str]:
         """Readings were retracted, and these are each vital's last time and usual pause without them.
@@ -83,6 +84,13 @@ class Silence(Rule[Arrivals]):
         row["pause"], row["on"] = pauses[_COLUMNS], row["on"] | sum(1 << index for index in again)
         return [self.conditions[index].name for index in again]
 
+    def _await_first_readings(self, slots: Ints, tick: int) -> None:
+        """A clinic enrols hundreds at once, before their devices reach them. That is as low as a device taken off."""
+        rows = self._table.rows
+        slots = slots[~(rows["last"][slots].any(axis=1) | rows["pause"][slots].any(axis=1))]
+        rows["taken_off_due"][slots] = np.maximum(rows["no_signal_due"][slots], tick + _TAKEN_OFF_FOR)
+        rows["no_signal_due"][slots] = tick + LATEST
+
     def _advance(self, evidence: Arrivals, until: int) -> list[Seen]:
         setup = self._setups.expected.rows, self._setups.at_home(evidence.slots)
         return _advance(self._table.rows[: len(self._states)], _COLUMNS, _FLOORS, *setup, evidence, until)
@@ -90,6 +98,9 @@ class Silence(Rule[Arrivals]):
     def _reason(self, seen: Seen) -> str:
         if seen.condition < _NO_SIGNAL:
             return f"No {VITALS[_COLUMNS[seen.condition]].label.lower()}, though other readings come"
+        # For a device that was taken off, the low condition always begins sooner.
+        if seen.condition == _TAKEN_OFF and seen.ts - seen.since >= _TAKEN_OFF_FOR:
+            return "No readings yet"
         return "No signal" + " from a device that was taken off" * (seen.condition == _TAKEN_OFF)
 
 
