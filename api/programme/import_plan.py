@@ -145,7 +145,8 @@ class Planner:
         problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         if fault["type"] == "string_pattern_mismatch":
             problem = "it has a control character"
-        return f"{header}: {quoted(fault['input'])}{' kg' * (name == 'dry_weight')} is not allowed; {problem}"
+        value = f"{fault['input']:g} kg" if name == "dry_weight" else quoted(fault["input"])
+        return f"{header}: {value} is not allowed; {problem}"
 
 
 def _as_request(sent: dict[str, Any], before: Admission) -> dict[str, Any]:

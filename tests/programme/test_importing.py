@@ -43,6 +43,7 @@ def test_a_preview_changes_nothing_and_nor_does_a_second_import(site):
     assert counts(send(site, text)) == [0, 0, 2]
     (entry,) = [each for each in site.get("audit", patient="a2")["items"] if each["action"].endswith("/import")]
     assert (entry["user"], entry["patient"], json.loads(entry["detail"])["bed"]) == ("day-nurse", "a2", "2")
+    site.post("patients/a1/discharge")
     site.http.delete("/api/v1/patients/a1").raise_for_status()
     assert "Patient 1" not in json.dumps(site.get("audit", limit=1000))
 

@@ -107,7 +107,7 @@ function summary(name, { dry_run, enrolled, changed, unchanged, faults, ignored_
     h("div.actions",
       !dry_run && h("a", { href: "#/" }, "Go to the ward"),
       dry_run && some > 0 && h("button", { class: !faults.length && "primary", onclick: agree }, label),
-      dry_run && h("span.quiet", faults.length ? "Correct the rows below, then choose the file again." : some ? "Nothing has changed yet." : "There is nothing to import.")));
+      dry_run && h("span.quiet", faults.length ? `${some ? "Or correct" : "Correct"} the rows below, and choose the file again.` : some ? "Nothing has changed yet." : "There is nothing to import.")));
 }
 
 function rows(items, whole, showAll, content) {
