@@ -1,6 +1,8 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from live import eventually
 
 HEADER = "id,name,record number,bed,team,profile,dry weight,known af,expect\n"
 
@@ -98,3 +100,20 @@ def test_only_this_route_takes_a_large_body_and_a_long_list_goes_in_parts(site):
 
 def test_a_pasted_record_number_is_found(site):
     assert [patient["id"] for patient in site.get("patients", q="\tW-1\t\r\n\0")["items"]] == ["hidden"]
+
+
+def test_a_duplicate_typed_by_hand_is_refused(site):
+    for detail in ({"record_number": "w-1\t"}, {"bed": "Bed 1"}):
+        reply = site.post("patients", {"id": "twin", **detail})
+        assert reply.status_code == 409 and "Secret (hidden)" in reply.json()["detail"]
+    assert site.post("patients", {"id": "twin", "bed": "1", "team": "East"}).status_code == 201
+
+
+def test_a_record_number_given_out_during_an_import_is_not_given_again(site):
+    text = "id,mrn,profile\n" + "".join(f"r{number},R{number},home\n" for number in range(1000))
+    with ThreadPoolExecutor(1) as pool:
+        importing = pool.submit(send, site, text, skip_faulty=True)
+        eventually(lambda: site.get("patients/r0")["id"])
+        by_hand = site.post("patients", {"id": "by-hand", "record_number": "R999"})
+    assert counts(importing.result()) == [999 if by_hand.is_success else 1000, 0, 0]
+    assert [patient["record_number"] for patient in site.get("patients", q="R999")["items"]] == ["R999"]
