@@ -23,7 +23,7 @@ from pulseward.core.profiles import Profile
 from pulseward.core.readings import PATIENT_ID
 from pulseward.core.roles import Role
 from pulseward.engine import commands
-from pulseward.store.records import admissions, patients, teams
+from pulseward.store.records import admissions, duplicates, patients, teams
 from pulseward.store.records.admissions import Admission
 from pulseward.store.records.users import User
 
@@ -192,7 +192,7 @@ async def _amend(context: Context, user: User, patient: str, change: Callable[[A
     def write(connection: Connection) -> commands.Command:
         admission = change(before := admissions.get(connection, patient))
         teams.check(connection, admission.team)
-        admissions.save(connection, admission)
+        admissions.save(connection, admission := duplicates.checked(connection, user, before, admission))
         return admission.set_up(before, user.name)
 
     await context.command(write)
