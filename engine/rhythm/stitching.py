@@ -11,6 +11,8 @@ from pulseward.core.rhythm import Segment
 
 _JITTER = 150
 """In milliseconds. A segment that starts this near the end of the last continues it, as clocks are no better."""
+_MOST_JITTER = 500
+"""What is allowed to a clock that has shown itself unsteady, as when a phone stamps segments as they reach it."""
 _SAME_RATE = 0.01
 """As a share. Some devices send the rate that they have measured, which is a little different each time."""
 _HOLES_KEPT = 64
@@ -35,8 +37,8 @@ class _Run(msgspec.Struct, array_like=True):
     def end(self) -> float:
         return self.ts + 1000 * self.count / self.hz
 
-    def extend(self, segment: Segment) -> Piece:
-        continues = abs(segment.hz / self.hz - 1) <= _SAME_RATE and abs(segment.ts - self.end) <= _JITTER
+    def extend(self, segment: Segment, jitter: float = _JITTER) -> Piece:
+        continues = abs(segment.hz / self.hz - 1) <= _SAME_RATE and abs(segment.ts - self.end) <= jitter
         if not continues:
             self.ts, self.hz, self.count = segment.ts, segment.hz, 0
         piece = Piece(segment._replace(ts=round(self.end), hz=self.hz), continues)
@@ -54,6 +56,18 @@ class _Track(msgspec.Struct, array_like=True):
     last_sent: int = 0
     stale: tuple[int, int] | None = None
     """The `ts` and the arrival of the first of a row of segments that had nothing newer than `sent_until`."""
+    slip: float = 0
+    """How far the newest segment began from the end of the one before."""
+    swings: float = 0
+    """The share of recent segments that took back a slip, as jitter does and a loss or an overlap seldom."""
+
+    def unsteadiness(self, segment: Segment) -> float:
+        """How far the clock may be off, going by the segments up to this one. Never so far as to hide a lost one."""
+        most, slip = min(_MOST_JITTER, (segment.end - segment.ts) / 2), segment.ts - self.sent_until
+        if abs(slip) <= most:
+            swung = slip * self.slip < 0 and min(abs(slip), abs(self.slip)) > _JITTER / 3
+            self.slip, self.swings = slip, self.swings + (swung - self.swings) / 32
+        return most if self.swings > 0.1 else 0
 
     def is_set_back(self, segment: Segment, now: int) -> bool:
         """An upload or a repeat comes all at once. What keeps pace with the wall clock is live, whatever its time."""
@@ -72,7 +86,9 @@ class Stitcher:
         live, late = list[Piece](), list[Piece]()
         for segment in segments:
             track = self._tracks.get(segment.patient) or self._tracks.setdefault(segment.patient, _Track())
-            follows = segment.ts > track.last_sent and segment.ts >= track.sent_until - _jitter_of(segment)
+            unsteadiness = track.unsteadiness(segment)
+            jitter, overlap = max(_JITTER, unsteadiness), max(_jitter_of(segment), unsteadiness)
+            follows = segment.ts > track.last_sent and segment.ts >= track.sent_until - overlap
             if segment.end <= track.sent_until and track.is_set_back(segment, now):
                 track.holes = [(since, min(until, segment.ts)) for since, until in track.holes if since < segment.ts]
             elif not follows:
@@ -80,8 +96,8 @@ class Stitcher:
                 segment = segment.split(track.sent_until)[1]
             if len(segment.samples):
                 before = track.live.end
-                live.append(track.live.extend(segment))
-                if segment.ts > before + _JITTER:
+                live.append(track.live.extend(segment, jitter))
+                if segment.ts > before + jitter:
                     track.holes = _longest([*track.holes, (before, segment.ts)])
                 track.sent_until, track.last_sent, track.stale = segment.end, segment.ts, None
         return live, late

@@ -42,8 +42,8 @@ def describe_beat(heart: Record, at: int, middle: float, shape: Signal, aligned:
     trace, recent, families, traits = heart.trace, heart.recent, heart.families, heart.recent.traits
     height = np.float64(trace.steepness[at])
     usual = recent.normal_interval if recent.normal_interval else 0.8
-    interval = min(traits[0, INTERVAL], 2.5) if recent.count > 1 else usual
-    previous = min(traits[1, INTERVAL], 2.5) if recent.count > 2 else usual
+    interval = min(traits[0, INTERVAL], 2.5) if traits[0, INTERVAL] else usual
+    previous = min(traits[1, INTERVAL], 2.5) if recent.count > 2 and traits[1, INTERVAL] else usual
     early = contrast(interval, usual)
     step = max(1 / (families.members[families.latest] + 1), 0.1)
     families.rest[families.latest] += step * (contrast(interval, previous) - families.rest[families.latest])

@@ -103,7 +103,7 @@ def _describe_run(recent: Record, now: int, inputs: Signal) -> None:
                 total += traits[beat, trait]
             inputs[trait] = total / RUN
         for beat in range(last, last + RUN - 1):
-            unevenness += abs(traits[beat, INTERVAL] / interval - 1) / (RUN - 1)
+            unevenness += abs(traits[beat, INTERVAL] / interval - 1) / (RUN - 1) if traits[beat, INTERVAL] else 0.0
             unlike += traits[beat, OFF_PREVIOUS] / (RUN - 1)
         inputs[RUN_RATE], inputs[OFF_PREVIOUS] = 1 / interval, unlike
         inputs[RUN_WEAKEST], inputs[TRAITS + 1], inputs[TRAITS + 2] = weakest, unevenness, 1.0
@@ -117,14 +117,15 @@ def describe_second(heart: Record, coarse: Signal, echoes: Signal, inputs: Signa
     kept, count, unevenness, certainty = min(recent.count, KEPT), 0, 0.0, 0.0
     while count < kept and recent.ticks[count] > now - 3.5 * HZ:
         count += 1
+    timed = np.count_nonzero(traits[:count, INTERVAL])
     for trait in range(TRAITS):
         total = 0.0
         for beat in range(count):
             total += min(traits[beat, trait], 2.5)
-        inputs[_BEATS_AT + trait] = total / max(count, 1)
+        inputs[_BEATS_AT + trait] = total / max(timed if trait == INTERVAL else count, 1)
     for beat in range(kept):
         certainty += traits[beat, CERTAINTY] / kept
-        if beat + 1 < count and traits[beat + 1, INTERVAL]:
+        if beat + 1 < count and traits[beat, INTERVAL] and traits[beat + 1, INTERVAL]:
             unevenness += abs(contrast(traits[beat, INTERVAL], traits[beat + 1, INTERVAL])) / (count - 1)
     _note_texture(heart)
     for each in range(_TEXTURES):

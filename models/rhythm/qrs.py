@@ -63,7 +63,7 @@ def describe_peak(heart: Record, at: int, shape: Signal, inputs: Signal) -> floa
         contrast(waited, interval),
         min(abs(waited / interval - 1), 0.5),
         min(waited, 0.45),
-        contrast(recent.traits[0, INTERVAL], interval) if recent.count > 1 else 0.0,
+        contrast(recent.traits[0, INTERVAL], interval) if recent.count and recent.traits[0, INTERVAL] else 0.0,
         recent.irregularity,
         recent.traits[0, CERTAINTY] if recent.count else 1.0,
         unlikeness(likeness),

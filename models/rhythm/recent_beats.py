@@ -12,7 +12,9 @@ PROVEN = 5
 """Readable seconds in a row, after which what has been learned is taken to be of a heart."""
 INTERVAL, VENTRICULAR, CERTAINTY, OFF_NORMAL, OFF_PREVIOUS, WIDTH, SIZE, JOLT = range(8)
 TRAITS = 8
-"""What is kept of each beat. Its interval is in seconds, and 0 if no beat came before it."""
+"""What is kept of each beat. Its interval is in seconds, and 0 if no beat came before it or a seam did."""
+_MOST_SEAMS = 4
+"""Intervals from behind more than these are too old to give the rate."""
 
 RECENT = np.dtype(
     [
@@ -37,27 +39,29 @@ RECENT = np.dtype(
 
 
 @compiled
-def add(recent: Record, tick: float) -> None:
+def add(recent: Record, tick: float, follows: bool) -> None:
     """All its traits but the interval are left to be filled in."""
     for beat in range(KEPT - 1, 0, -1):
         recent.ticks[beat] = recent.ticks[beat - 1]
         for trait in range(TRAITS):
             recent.traits[beat, trait] = recent.traits[beat - 1, trait]
-    recent.traits[0, INTERVAL] = (tick - recent.ticks[1]) / HZ if recent.count else 0.0
+    recent.traits[0, INTERVAL] = (tick - recent.ticks[1]) / HZ if follows else 0.0
     recent.ticks[0] = tick
     recent.count += 1
 
 
 @compiled
-def rate(recent: Record, now: float, clear_since: float) -> float:
+def rate(recent: Record, waited: float, clear_since: float) -> float:
     """Over the intervals of 2.5 s or so, of which the longest is left out if it may hide a missed beat."""
     count, total, longest = 0, 0.0, 0.0
-    while count < min(recent.count, KEPT) - 1 and recent.ticks[count + 1] >= clear_since and (total < 2.5 or count < 2):
-        interval = recent.traits[count, INTERVAL]
-        count, total, longest = count + 1, total + interval, max(longest, interval)
+    for beat in range(min(recent.count, KEPT) - 1):
+        if recent.ticks[beat + 1] < clear_since or (total >= 2.5 and count >= 2) or beat - count > _MOST_SEAMS:
+            break
+        interval = recent.traits[beat, INTERVAL]
+        count, total, longest = count + (interval > 0), total + interval, max(longest, interval)
     if count < 2:
         return np.nan
     if count > 4 and longest > 1.5 * total / count:
         count, total = count - 1, total - longest
     # A beat that is overdue already says that the rate has fallen.
-    return float(60 / max(total / count, (total + (now - recent.ticks[0]) / HZ) / (count + 1)))
+    return float(60 / max(total / count, (total + waited / HZ) / (count + 1)))

@@ -8,13 +8,12 @@ from pulseward.core.rhythm import Rhythm
 from pulseward.models.rhythm import lethal
 from pulseward.models.rhythm.measures import Signal, peak
 from pulseward.models.rhythm.recent_beats import PROVEN
-from pulseward.models.rhythm.trace import AHEAD, HZ, LENGTH, PAST
+from pulseward.models.rhythm.trace import AHEAD, ASYSTOLE_TICKS, HZ, LENGTH, PAST, beatless, end_silence, time_of
 
 CLASSES = UNREADABLE, SINUS, VT, VF, ASYSTOLE = tuple(
     int(rhythm) for rhythm in (Rhythm.UNREADABLE, Rhythm.SINUS, Rhythm.VT, Rhythm.VF, Rhythm.ASYSTOLE)
 )
 """The network's outputs, in order."""
-_ASYSTOLE_SECONDS = 4
 _FAST, _FLUTTER = 0.11, -0.13
 """The input `PERIOD` at about 180 and 230 waves a minute."""
 
@@ -47,15 +46,24 @@ def settle(heart: Record, inputs: Signal, odds: Signal) -> None:
     """The second that has just ended, from the network's inputs and its odds for each of `CLASSES`."""
     trace, recent, verdict, end = heart.trace, heart.recent, heart.verdict, (heart.trace.seconds + 1) * HZ
     noise, sinus, vt, vf, asystole = _chances(odds)
-    if trace.lost > 0.2 or trace.hum / HZ > 4 * peak(trace.wave, PAST, LENGTH):
+    only_hum = trace.hum / HZ > 4 * peak(trace.wave, PAST, LENGTH)
+    blind = only_hum or trace.lost > 0.2
+    if only_hum:
+        end_silence(trace, end)
+    if blind:
         noise, sinus, vt, vf, asystole = 1.0, 0.0, 0.0, 0.0, 0.0
         trace.broken = end
-    tachyarrhythmia = _weigh_danger(verdict, end, inputs, sinus + asystole, vt, vf) and trace.broken < end
-    quiet_since = max(int(recent.ticks[0]) if recent.count else 0, trace.broken)
+    tachyarrhythmia = _weigh_danger(verdict, end, inputs, sinus + asystole, vt, vf) and not blind
+    quiet_since = end - int(beatless(trace, end))
     silent, trusted = _weigh_silence(heart, end, quiet_since)
     # Below about a twelfth of the normal beat, a ripple is an asystole whatever it resembles.
     normal = heart.families.shapes[heart.families.normal]
-    if silent and trusted and peak(trace.wave, LENGTH - 2 * HZ, LENGTH) < 0.08 * peak(normal, 0, len(normal)):
+    if (
+        silent
+        and trusted
+        and not blind
+        and peak(trace.wave, LENGTH - 2 * HZ, LENGTH) < 0.08 * peak(normal, 0, len(normal))
+    ):
         tachyarrhythmia, asystole = False, 1.0
 
     began = end - HZ
@@ -64,7 +72,7 @@ def settle(heart: Record, inputs: Signal, odds: Signal) -> None:
         began = began if verdict.rhythm in (VT, VF) else verdict.onset
     elif silent and trusted and asystole > (0.02 if verdict.rhythm == ASYSTOLE else 0.2):
         rhythm, began = ASYSTOLE, quiet_since
-    elif recent.pause >= _ASYSTOLE_SECONDS:
+    elif recent.pause * HZ >= ASYSTOLE_TICKS:
         rhythm, began = ASYSTOLE, int(recent.ticks[1])
     elif noise > 0.5 or silent or not recent.count or (not trusted and end - quiet_since > 2.5 * HZ):
         rhythm = UNREADABLE
@@ -72,8 +80,8 @@ def settle(heart: Record, inputs: Signal, odds: Signal) -> None:
         rhythm = SINUS
 
     if rhythm != verdict.rhythm:
-        verdict.rhythm, verdict.since = rhythm, max(trace.anchor + 1000 * began // HZ, verdict.since)
-    if recent.readable < PROVEN:
+        verdict.rhythm, verdict.since = rhythm, max(time_of(trace, began), verdict.since)
+    if recent.readable < PROVEN and trace.lost < 0.2:
         recent.readable = 0 if rhythm == UNREADABLE else recent.readable + 1
     if rhythm in (UNREADABLE, VF):
         verdict.doubted = end
@@ -122,11 +130,11 @@ def _weigh_silence(heart: Record, end: int, quiet_since: int) -> tuple[bool, boo
     normal = heart.families.shapes[heart.families.normal]
     # The last half second has not been searched for beats, but if it is calm it has none.
     calm = peak(trace.steepness, LENGTH - AHEAD - 8, LENGTH - 7) < 0.15 * recent.usual_steepness
-    silent = end - (8 if calm else AHEAD) - quiet_since >= _ASYSTOLE_SECONDS * HZ
+    silent = end - (8 if calm else AHEAD) - quiet_since >= ASYSTOLE_TICKS
     # An amplifier that was thrown off its range passes nothing for some seconds, however well the heart beats.
     if recent.learned and trace.swing > 1.2 * peak(normal, 0, len(normal)) and end - quiet_since < 2.5 * HZ:
         verdict.settled = end + 5 * HZ
-    recovering = verdict.settled > max(end - _ASYSTOLE_SECONDS * HZ, quiet_since + 4 * HZ)
+    recovering = verdict.settled > max(end - ASYSTOLE_TICKS, quiet_since + 4 * HZ)
     # A loose lead picks up the mains, which the filters leave looking like a quiet heart.
     humming = trace.hum / HZ > 0.3 * recent.usual_steepness
     return silent, recent.readable >= PROVEN and recent.learned > 3 and not (recovering or humming)

@@ -14,7 +14,22 @@ from pulseward.models.rhythm import ectopy, lethal, qrs, recent_beats
 from pulseward.models.rhythm.families import FAMILIES, SPAN, cut
 from pulseward.models.rhythm.measures import Signal, chance
 from pulseward.models.rhythm.recent_beats import CERTAINTY, INTERVAL, RECENT, VENTRICULAR
-from pulseward.models.rhythm.trace import AHEAD, HZ, LAG, PAST, TRACE, fill, first_tick, restart, turn
+from pulseward.models.rhythm.trace import (
+    AHEAD,
+    HZ,
+    LAG,
+    PAST,
+    TRACE,
+    beatless,
+    bridge,
+    end_silence,
+    fill,
+    first_tick,
+    has_seam,
+    restart,
+    time_of,
+    turn,
+)
 from pulseward.models.rhythm.verdict import ASYSTOLE, SINUS, UNREADABLE, VERDICT, VF, VT, settle, start_afresh
 from pulseward.models.rhythm.waveform_model import WIDEST, WaveformModel, answer, shipped_model
 
@@ -22,6 +37,8 @@ _BEAT = np.dtype(list(zip(Beats._fields, ("i8", "i8", "f8", "?", "i8"), strict=T
 _SECOND = np.dtype(list(zip(Seconds._fields, ("i8", "i8", "i8", "i8", "f8"), strict=True)), align=True)
 _MOST_PEAKS = 9
 """In a second."""
+_QRS = 0.15 * HZ
+"""Ticks either side of a beat's middle."""
 
 
 class _Heart(NamedTuple):
@@ -121,8 +138,9 @@ def _read(
         slot = slots[row]
         heart = _Heart(hearts.trace[slot], hearts.families[slot], hearts.recent[slot], hearts.verdict[slot])
         trace, verdict = heart.trace, heart.verdict
-        if not continues[row] or not trace.hz:
-            restart(trace, ts[row], max(float(HZ), hz[row]))
+        rate = max(float(HZ), hz[row])
+        if not (trace.hz if continues[row] else bridge(trace, ts[row], rate)):
+            restart(trace, ts[row], rate)
             start_afresh(verdict, ts[row])
             heart.recent.count, heart.recent.pause = 0, 0.0
         position = ends[row - 1] if row else 0
@@ -165,11 +183,15 @@ def _weigh_peak(heart: _Heart, slot: int, at: int, model: WaveformModel, desk: _
             recent.stir = max(recent.stir, steepness)
         return
 
-    recent_beats.add(recent, tick)
+    recent_beats.add(recent, tick, recent.count > 0 and not has_seam(trace, recent.ticks[0], tick))
+    end_silence(trace, int(tick))
     newest, question = recent.traits[0], _next_question(desk.questions.beats, desk.counts, 1, tick)
     question[1] = ectopy.describe_beat(heart, at, middle, shape, desk.scratch[1, :SPAN], question[2:])
     newest[CERTAINTY] = certainty
     newest[VENTRICULAR] = chance(question[1] + answer(model.beats, question[2:], desk.units)[0])
+    if has_seam(trace, tick - _QRS, tick + _QRS):
+        # A beat that a seam has deformed may carry on a run, but not begin one.
+        newest[VENTRICULAR] = min(newest[VENTRICULAR], recent.traits[1, VENTRICULAR])
     if not verdict.fibrillating:
         clear = recent.count > 1 and recent.ticks[1] > max(trace.broken, verdict.doubted)
         clear &= verdict.rhythm != UNREADABLE
@@ -177,7 +199,7 @@ def _weigh_peak(heart: _Heart, slot: int, at: int, model: WaveformModel, desk: _
         clear &= newest[INTERVAL] < 2 or recent.stir < 0.35 * min(steepness, recent.usual_steepness)
         taken = np.ceil((first_tick(trace) + at + AHEAD + 1) * trace.hz / HZ)
         beat = desk.beats[desk.counts[3]]
-        beat.slots, beat.ts = slot, trace.anchor + round(1000 * tick / HZ)
+        beat.slots, beat.ts = slot, time_of(trace, tick)
         beat.rr = round(1000 * tick / HZ) - round(1000 * recent.ticks[1] / HZ) if clear else np.nan
         beat.ventricular = newest[VENTRICULAR] > 0.5 and not verdict.swamped
         beat.known = trace.anchor + int(1000 * (taken - 1) / trace.hz)
@@ -198,4 +220,6 @@ def _judge_second(heart: _Heart, slot: int, model: WaveformModel, desk: _Desk) -
     second.slots, second.ts = slot, trace.anchor + 1000 * (trace.seconds + 1)
     second.rhythm, second.since = verdict.rhythm, verdict.since
     countable = verdict.rhythm in (SINUS, VT, ASYSTOLE)
-    second.rate = recent_beats.rate(heart.recent, end - AHEAD, verdict.doubted - 2 * HZ) if countable else np.nan
+    second.rate = (
+        recent_beats.rate(heart.recent, beatless(trace, end - AHEAD), verdict.doubted - 2 * HZ) if countable else np.nan
+    )
