@@ -92,6 +92,15 @@ def settle(heart: Record, inputs: Signal, odds: Signal) -> None:
 
 
 @compiled
+def awaited(heart: Record) -> float:
+    """The ticks for which there has surely been no beat, as a second ends."""
+    trace = heart.trace
+    # The last half second has not been searched for beats, but if it is calm it has none.
+    calm = peak(trace.steepness, LENGTH - AHEAD - 8, LENGTH - 7) < 0.15 * heart.recent.usual_steepness
+    return beatless(trace, (trace.seconds + 1) * HZ - (8 if calm else AHEAD))
+
+
+@compiled
 def _chances(odds: Signal) -> tuple[float, float, float, float, float]:
     top, total = max(odds[0], odds[1], odds[2], odds[3], odds[4]), 0.0
     for each in range(len(CLASSES)):
@@ -113,7 +122,9 @@ def _weigh_danger(verdict: Record, end: int, inputs: Signal, other: float, vt: f
     verdict.danger = min(max(verdict.danger + vt + vf - 0.45, 0.0), 2.0)
 
     ventricular = inputs[lethal.RUN_STRENGTH] > 0.7 and inputs[lethal.RUN_WEAKEST] > 0.25
-    if ventricular and inputs[lethal.RUN_RATE] > 100 / 60 and vt + vf > 0.5:
+    # The beats of a fast run merge, so that some are missed or mislabelled.
+    mostly_ventricular = inputs[lethal.RUN_STRENGTH] > 0.55 and inputs[lethal.RUN_RATE] > 150 / 60
+    if (ventricular or mostly_ventricular) and inputs[lethal.RUN_RATE] > 100 / 60 and vt + vf > 0.5:
         return True
     if verdict.rhythm in (VT, VF):
         # An episode outlasts a few doubtful seconds, since VF waxes and wanes and must not be taken for noise.
@@ -128,9 +139,7 @@ def _weigh_silence(heart: Record, end: int, quiet_since: int) -> tuple[bool, boo
     """Whether there has been no beat for as long as makes an asystole, and whether one would have been seen."""
     trace, recent, verdict = heart.trace, heart.recent, heart.verdict
     normal = heart.families.shapes[heart.families.normal]
-    # The last half second has not been searched for beats, but if it is calm it has none.
-    calm = peak(trace.steepness, LENGTH - AHEAD - 8, LENGTH - 7) < 0.15 * recent.usual_steepness
-    silent = end - (8 if calm else AHEAD) - quiet_since >= ASYSTOLE_TICKS
+    silent = awaited(heart) >= ASYSTOLE_TICKS
     # An amplifier that was thrown off its range passes nothing for some seconds, however well the heart beats.
     if recent.learned and trace.swing > 1.2 * peak(normal, 0, len(normal)) and end - quiet_since < 2.5 * HZ:
         verdict.settled = end + 5 * HZ

@@ -20,7 +20,6 @@ from pulseward.models.rhythm.trace import (
     LAG,
     PAST,
     TRACE,
-    beatless,
     bridge,
     end_silence,
     fill,
@@ -30,7 +29,7 @@ from pulseward.models.rhythm.trace import (
     time_of,
     turn,
 )
-from pulseward.models.rhythm.verdict import ASYSTOLE, SINUS, UNREADABLE, VERDICT, VF, VT, settle, start_afresh
+from pulseward.models.rhythm.verdict import ASYSTOLE, SINUS, UNREADABLE, VERDICT, VF, VT, awaited, settle, start_afresh
 from pulseward.models.rhythm.waveform_model import WIDEST, WaveformModel, answer, shipped_model
 
 _BEAT = np.dtype(list(zip(Beats._fields, ("i8", "i8", "f8", "?", "i8"), strict=True)), align=True)
@@ -220,6 +219,4 @@ def _judge_second(heart: _Heart, slot: int, model: WaveformModel, desk: _Desk) -
     second.slots, second.ts = slot, trace.anchor + 1000 * (trace.seconds + 1)
     second.rhythm, second.since = verdict.rhythm, verdict.since
     countable = verdict.rhythm in (SINUS, VT, ASYSTOLE)
-    second.rate = (
-        recent_beats.rate(heart.recent, beatless(trace, end - AHEAD), verdict.doubted - 2 * HZ) if countable else np.nan
-    )
+    second.rate = recent_beats.rate(heart.recent, awaited(heart), verdict.doubted - 2 * HZ) if countable else np.nan

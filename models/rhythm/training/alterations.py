@@ -13,6 +13,9 @@ from pulseward.models.rhythm.training.annotated import Annotated
 
 _SECONDS = 200
 _STRETCHES = {"mitdb": 26, "vfdb": 10}
+_DRIFTING = 8
+_FAINT = 0.15
+"""Of a drift in a second, as a share of the beats' height."""
 _NOISE_BANDS = (0.3, 3), (0.5, 8), (1, 20), (5, 30), (15, 100), (0.5, 100)
 _SPLICES = {"vt": 0.35, "svt": 0.2, "idioventricular": 0.05, "slow": 0.1, "p waves": 0.1, "silence": 0.2}
 
@@ -29,6 +32,21 @@ def alterations(recordings: list[Annotated], random: Generator) -> Iterator[Anno
                     stretch.splice(at)
                 stretch.transplant(donors)
             stretch.disturb(1.0 if recording.source == "mitdb" else 0.25)
+            yield stretch.played_at(float(np.exp(random.uniform(-0.25, 0.25))))
+
+
+def drifting(recordings: list[Annotated], random: Generator) -> Iterator[Annotated]:
+    """Copies in which an electrode drifts: over every rhythm, which it must not hide, and in place of the heart."""
+    for recording in recordings:
+        donors = [each for each in recordings if each.source == "vfdb" and each.fold == recording.fold]
+        for _ in range(_DRIFTING if recording.source in _STRETCHES else 0):
+            stretch = _Stretch(recording, random)
+            if recording.source == "mitdb" and not recording.spans({"VFL"}):
+                stretch.splice(random.uniform(20, 30))
+                stretch.transplant(donors)
+                for at in random.uniform([50, 110], [70, 130]):
+                    stretch.loosen(at)
+            stretch.drift()
             yield stretch.played_at(float(np.exp(random.uniform(-0.25, 0.25))))
 
 
@@ -152,7 +170,7 @@ class _Stretch:
         if severity == 1 and random.random() < 0.15:
             # An electrode that has come loose drifts at random, and passes little of the heart.
             loose = lead[random.integers(len(lead) - int(60 * hz)) :][: int(hz * random.uniform(6, 25))]
-            drift = _levelled(random.normal(size=len(loose)).cumsum()) / np.sqrt(hz)
+            drift = self._walk(len(loose))
             loose[:] = random.uniform(0, 0.3) * loose + size * 10 ** random.uniform(-0.7, 0.6) * drift
         if random.random() < 0.4:
             lead[random.integers(len(lead)) :] *= np.exp(random.uniform(-1.8, 1.2) * random.choice([1, 1, 1, 4]))
@@ -161,6 +179,21 @@ class _Stretch:
             faint = lead[random.integers(len(lead) - int(45 * hz)) :][: int(hz * random.uniform(2, 10))]
             faint *= 10 ** random.uniform(-1.5, -0.6)
             faint += size * random.normal(0, 1) * np.exp(-np.arange(len(faint)) / hz / random.uniform(0.3, 1.5))
+
+    def loosen(self, since: float) -> None:
+        """Where faint drift is all there is, the heart is taken to have stopped: an asystole looks no different."""
+        until, strength = since + self.random.uniform(8, 25), 10 ** self.random.uniform(-1.2, 0.6)
+        loose = self.lead[int(since * self.hz) : int(until * self.hz)]
+        loose[:] = loose[0] + self.size * strength * self._walk(len(loose))
+        beating = (self.beats < since) | (self.beats > until) | (strength > _FAINT)
+        self.beats, self.symbols = self.beats[beating], self.symbols[beating]
+
+    def drift(self) -> None:
+        self.lead += self.size * 10 ** self.random.uniform(-2, -0.7) * self._walk(len(self.lead))
+
+    def _walk(self, count: int) -> Floats:
+        """A random walk that strays by 1 in a second."""
+        return np.asarray(_levelled(self.random.normal(size=count).cumsum()) / np.sqrt(self.hz))
 
     def _noise(self, count: int, band: tuple[float, float] | None = None) -> Floats:
         """Of movement or of muscle, with a standard deviation of 1."""

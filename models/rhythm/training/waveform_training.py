@@ -13,7 +13,7 @@ from pulseward.core.rhythm import Beats, Seconds, Segment
 from pulseward.core.states import States
 from pulseward.models.network import Matrix, Network
 from pulseward.models.rhythm import ectopy, lethal, qrs
-from pulseward.models.rhythm.training.alterations import alterations
+from pulseward.models.rhythm.training.alterations import alterations, drifting
 from pulseward.models.rhythm.training.annotated import FOLDS, Annotated, read_all
 from pulseward.models.rhythm.training.waveform_lessons import Lesson, beats_lesson, peaks_lesson, seconds_lesson
 from pulseward.models.rhythm.training.waveform_scores import figures, tally
@@ -35,9 +35,13 @@ _ROWS = 600_000
 
 def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
     """What `models/shipped/waveform.json` holds, from the unpacked sets. `advance` is told of each of `ROUNDS`."""
-    recordings, models = with_alterations(list(read_all(folder))), [_blank()] * FOLDS
+    annotated, models = list(read_all(folder)), [_blank()] * FOLDS
+    recordings = [*annotated, *alterations(annotated, np.random.default_rng(0))]
     lessons: dict[str, list[Lesson]] = {}
     for names in ROUNDS:
+        if names == ROUNDS[-1]:
+            # Only the rhythm's network learns from drift, since it teaches the others nothing about beats.
+            recordings += drifting(annotated, np.random.default_rng(1))
         taught = teach(recordings, models, names)
         models = [
             model._replace(**{name: fit(name, taught[name][:fold] + taught[name][fold + 1 :]) for name in names})
@@ -46,21 +50,16 @@ def train(folder: Path, advance: Callable[[int], None]) -> dict[str, Any]:
         lessons |= taught
         advance(1)
     tallies: list[list[Counter[str]]] = [[] for _ in range(FOLDS)]
-    for recording in recordings:
-        if not recording.altered:
-            tallies[recording.fold].append(tally(recording, *study(recording, models[recording.fold])[:2]))
+    for recording in annotated:
+        tallies[recording.fold].append(tally(recording, *study(recording, models[recording.fold])[:2]))
     card = {
         "cross_validated": figures(each for fold in tallies for each in fold),
         "set_aside": figures(tallies[SET_ASIDE]),
-        "records": dict(Counter(recording.source for recording in recordings if not recording.altered)),
+        "records": dict(Counter(recording.source for recording in annotated)),
         "data": "PhysioNet: MIT-BIH Arrhythmia and Malignant Ventricular Ectopy Databases, and the training sets of "
         "the CinC Challenges 2015 and 2017; ODC-By 1.0. See docs/waveform-model.md.",
     }
     return {"card": card, **WaveformModel(**{name: fit(name, lessons[name]) for name in lessons}).parameters()}
-
-
-def with_alterations(recordings: list[Annotated]) -> list[Annotated]:
-    return [*recordings, *alterations(recordings, np.random.default_rng(0))]
 
 
 def study(recording: Annotated, model: WaveformModel | None) -> tuple[Beats, Seconds, Questions]:

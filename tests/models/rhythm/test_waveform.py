@@ -273,3 +273,20 @@ def test_public_recordings(public_data, tmp_path, source, name):
     assert scores["false_high_alerts"] == 0
     assert scores["lethal_within_10_s"] == scores["lethal_episodes"]
     assert min(scores["ventricular_sensitivity"], scores["ventricular_precision"]) > 0.98 or source == "vfdb"
+
+
+@pytest.mark.parametrize("strength", [0.2, 0.5, 1, 3])
+def test_a_drifting_electrode_is_no_vt_or_vf_and_if_strong_no_asystole(strength):
+    for seed in range(5):
+        samples = ecg(50, sinus(0, 30))
+        samples[250 * 30 :] += strength * np.random.default_rng(seed).normal(size=5000).cumsum() / 250**0.5
+        assert not rhythms(read(samples)[1], 0, 50) & set(LETHAL if strength >= 1 else LETHAL[:2])
+
+
+@pytest.mark.parametrize("rhythm", LETHAL)
+def test_drift_hides_no_lethal_rhythm(rhythm):
+    samples = ecg(45, sinus(0, 30), np.arange(30.1, 45, 0.36) if rhythm == Rhythm.VT else ())
+    samples += 0.15 * np.random.default_rng(0).normal(size=len(samples)).cumsum() / 250**0.5
+    if rhythm == Rhythm.VF:
+        samples[250 * 30 :] += fibrillation(15)
+    assert rhythm in rhythms(read(samples)[1], 30, 40)
