@@ -101,6 +101,7 @@ class Why(StrEnum):
     SHARES = "shares", "Waits up to 10 minutes to share the patient's next call"
     MAY_PASS = "may_pass", "Waits 10 minutes, since a stable patient's signal mostly comes back"
     NEW_TEAM = "new_team", "Goes to those who are now on call"
+    AFTER_HOURS = "after_hours", "Waits for the morning: it is outside the team's working hours"
 
     words: str
 
@@ -136,7 +137,7 @@ class Alert(msgspec.Struct, gc=False):
     unanswered: Priority | None = None
     """The gravest news that nobody has acknowledged, if it is medium or high."""
     heard_late: bool = False
-    """Whether it has news that came late and that no call has named. That is told even if it is over."""
+    """Whether it has untold news that came late, or has waited for the morning. That is told even if it is over."""
     page: str | None = None
     """The latest call that named it; None once it is answered or muted, or has news that no call has named."""
     paged_ts: int = 0

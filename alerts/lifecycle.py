@@ -13,7 +13,7 @@ from pulseward.alerts import paging
 from pulseward.alerts.alert import Alert, AlertEvent, Call, Change, Finding, Priority, Turn, Why
 from pulseward.alerts.answers import acknowledged, last_answer, untold, withdrawn
 from pulseward.alerts.episodes import Episodes, absorb, new_alert, span
-from pulseward.alerts.monitoring import Policy
+from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.paging import Mute
 from pulseward.alerts.rebuilding import Rebuilding
 
@@ -48,6 +48,8 @@ class Lifecycle:
         self.active: dict[str, dict[str, Alert]] = defaultdict(dict)
         """By patient, then by kind."""
         self._unfinished: dict[str, dict[str, Alert]] = defaultdict(dict)
+        self._cared_for: dict[str, tuple[Monitoring, str]] = {}
+        """The patients who have a team, which may have working hours."""
         self._timers: list[tuple[int, str]] = []
         for alert in history.unfinished():
             self._track(alert)
@@ -132,8 +134,24 @@ class Lifecycle:
         anew = (replace(alert, page=None, escalation=0, due_ts=now, why=Why.NEW_TEAM) for alert in called)
         self._settle(patient, now, *(AlertEvent(Change.HANDED_OVER, alert, by=by) for alert in anew))
 
+    def assign(self, patient: str, monitoring: Monitoring, team: str | None) -> None:
+        if team is None:
+            self._cared_for.pop(patient, None)
+        else:
+            self._cared_for[patient] = monitoring, team
+
+    def set_policy(self, policy: Policy, now: int) -> None:
+        self.policy = policy
+        for patient in list(self._unfinished):
+            self.reconsider(patient, now)
+
+    def reconsider(self, patient: str, now: int) -> None:
+        """What waits for the morning may have changed."""
+        if any(alert.unanswered is Priority.MEDIUM for alert in self._unfinished.get(patient, {}).values()):
+            self._settle(patient, now)
+
     def forget(self, patient: str) -> None:
-        for each in (self.active, self._unfinished, self._paused):
+        for each in (self.active, self._unfinished, self._paused, self._cared_for):
             each.pop(patient, None)
         events, pauses, calls = self._changes
         self._changes = Changes(
@@ -180,7 +198,8 @@ class Lifecycle:
         for alert in alerts.values() if self._escalates else ():
             if paging.is_overdue(alert, paused, self.policy, now):
                 alerts[alert.id] = replace(untold(alert, Priority.HIGH, None), true_alarm=alert.true_alarm)
-        decision = paging.decide(list(alerts.values()), paused, self.policy, now, repeats=self._escalates)
+        morning = self.policy.closed_until(*self._cared_for[patient], now) if patient in self._cared_for else None
+        decision = paging.decide([*alerts.values()], paused, self.policy, now, repeats=self._escalates, morning=morning)
         # Those that only come along with another alert's news are not themselves brought up again.
         change = Change.UPDATED if any(each.change in _NEWS for each in happened) else decision.change
         for place, alert in enumerate(decision.alerts):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import msgspec
 
 from pulseward.alerts.limits import Limit, changed_limits
+from pulseward.alerts.week import WorkingHours
 from pulseward.core.clock import MINUTE
 from pulseward.core.profiles import Profile
 
@@ -30,6 +31,9 @@ class Policy(msgspec.Struct, frozen=True):
     limits: dict[Profile, dict[str, float]] = {}
     escalate_after_minutes: float = 5
     remind_after_minutes: float = 30
+    timezone: str = "UTC"
+    working_hours: dict[str, WorkingHours] = {}
+    """By team."""
 
     @property
     def escalate_after(self) -> int:
@@ -41,6 +45,11 @@ class Policy(msgspec.Struct, frozen=True):
 
     def profile_of(self, monitoring: Monitoring) -> Profile:
         return monitoring.profile or self.default_profile
+
+    def closed_until(self, monitoring: Monitoring, team: str | None, now: int) -> int | None:
+        """The time for which a patient's medium alerts wait, if they are at home and their team is not at work."""
+        hours = self.working_hours.get(team) if team and self.profile_of(monitoring) is Profile.HOME else None
+        return hours.closed_until(self.timezone, now) if hours else None
 
     def limits_of(self, monitoring: Monitoring) -> tuple[Limit, ...]:
         site: Mapping[str, float] = self.limits.get(self.profile_of(monitoring), {})

@@ -35,12 +35,19 @@ class Decision(NamedTuple):
     change: Change = Change.REMINDED
 
 
-def decide(alerts: Sequence[Alert], paused_until: int, policy: Policy, now: int, *, repeats: bool) -> Decision:
-    """Without `repeats`, as for a recording that nobody can answer, only news is called."""
+def decide(
+    alerts: Sequence[Alert], paused_until: int, policy: Policy, now: int, *, repeats: bool, morning: int | None = None
+) -> Decision:
+    """Without `repeats`, as for a recording that nobody can answer, only news is called.
+
+    A medium alert starts no call before `morning`, but is named in any that a high one starts.
+    """
     excused = {alert.id: each for alert in alerts if (each := _excused(alert, paused_until, policy, now, repeats))}
     untold = sorted((alert for alert in alerts if alert.id not in excused), key=gravity, reverse=True)
     last_call = max((alert.paged_ts for alert in untold if alert.page), default=None)
     waiting = [_waiting(alert, last_call, policy, now, repeats) for alert in untold]
+    if morning:
+        waiting = [_put_off(alert, morning, now) for alert in waiting]
     if all(alert.due_ts is None or alert.due_ts > now for alert in waiting):
         return Decision([*waiting, *excused.values()])
 
@@ -88,13 +95,21 @@ def _waiting(alert: Alert, last_call: int | None, policy: Policy, now: int, repe
     """An alert that is to be told, with the time at which its call is due."""
     if alert.page:
         return replace(alert, due_ts=(alert.due_ts or alert.paged_ts + policy.remind_after) if repeats else None)
-    if alert.unanswered is Priority.HIGH:
+    if alert.unanswered is Priority.HIGH or alert.why is Why.AFTER_HOURS:
         return replace(alert, due_ts=now)
     if alert.why in _WAITING:
         return alert
     if alert.kind == "silent":
         return replace(alert, why=Why.MAY_PASS, due_ts=now + _MEDIUM_WAITS)
     return replace(alert, why=Why.SHARES, due_ts=min(last_call, now) + _MEDIUM_WAITS if last_call else now)
+
+
+def _put_off(alert: Alert, morning: int, now: int) -> Alert:
+    """A call that is under way stands until it would be repeated."""
+    is_under_way = alert.page and (alert.due_ts is None or alert.due_ts > now)
+    if is_under_way or Priority.HIGH in (alert.priority, alert.unanswered):
+        return alert
+    return replace(alert, why=Why.AFTER_HOURS, page=None, due_ts=morning, heard_late=True)
 
 
 def _reminder(alert: Alert, paused_until: int, policy: Policy) -> int | None:

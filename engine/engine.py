@@ -64,6 +64,8 @@ class Setup:
     escalates: bool = True
     """False for a recording, in which nobody is there to acknowledge."""
     learns: bool = True
+    teams: Mapping[str, str] = field(default_factory=dict)
+    """By patient."""
 
 
 class Engine:
@@ -72,6 +74,8 @@ class Engine:
         self.states = states = States()
         self.detector = Detector(states, setup.policy)
         self.lifecycle = Lifecycle(history, setup.policy, escalates=setup.escalates)
+        for patient, team in setup.teams.items():
+            self.lifecycle.assign(patient, setup.monitoring.get(patient, Monitoring()), team)
         self.work_ups = WorkUps(
             states, setup.cad_model, setup.work_ups, setup.outcomes, setup.site, learns=setup.learns
         )

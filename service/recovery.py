@@ -56,6 +56,7 @@ def recover(
             outcomes=patients.all_outcomes(connection),
             site=msgspec.convert(key_values.get(connection, "learned.site", None), Site | None),
             learns=learns,
+            teams=admissions.teams_of(connection, entries.shard),
         )
         engine = Engine(alerts.StoredHistory(database, entries.shard, retry.until_done), setup)
         ward_rows, points = WardRows(engine), PointMaker(engine.states)

@@ -180,6 +180,7 @@ members = Table(
     Column("team", Text, primary_key=True),
     Column("user", Text, primary_key=True),
     Column("step", Integer, nullable=False),
+    Column("later_step", Integer),
 )
 grants = Table("grants", metadata, Column("user", Text, primary_key=True), Column("patient", Text, primary_key=True))
 mutes = Table(

@@ -15,6 +15,7 @@ from pulseward.alerts.delivery import destination as delivery
 from pulseward.alerts.delivery import sending
 from pulseward.alerts.limits import check_order, check_thresholds
 from pulseward.alerts.monitoring import Monitoring, Policy
+from pulseward.alerts.week import known_timezone
 from pulseward.api.access import admin_only
 from pulseward.api.context import Ctx
 from pulseward.api.shapes import Body, Limit, Line, Listing, Name, Position, Time, listing_of
@@ -27,6 +28,7 @@ from pulseward.store.records import admissions, audit, outbox, refusals, teams, 
 router = APIRouter(tags=["administration"], dependencies=[Depends(admin_only)])
 
 DestinationId = Annotated[int, Path(alias="id", ge=0, lt=2**63)]
+Timezone = Annotated[str, AfterValidator(known_timezone)]
 _USUAL = Policy()
 
 
@@ -46,6 +48,7 @@ class Settings(Body):
     )
     escalate_after_minutes: float = Field(default=_USUAL.escalate_after_minutes, ge=0.01, le=60)
     remind_after_minutes: float = Field(default=_USUAL.remind_after_minutes, ge=0.01, le=480)
+    timezone: Timezone = Field(default=_USUAL.timezone, description="The site's, such as `Europe/Berlin`.")
 
 
 class NewDestination(Body):
@@ -99,7 +102,7 @@ class Refusal(BaseModel):
 
 @router.get("/settings")
 async def get_settings(context: Ctx) -> Settings:
-    return Settings(**msgspec.structs.asdict(await context.read(admissions.policy)))
+    return Settings.model_validate(await context.read(admissions.policy), from_attributes=True)
 
 
 @router.patch("/settings")
@@ -109,7 +112,7 @@ async def change_settings(context: Ctx, settings: Settings) -> Settings:
         check_thresholds(thresholds)
 
     def write(connection: Connection) -> commands.Command:
-        policy = admissions.policy(connection)
+        policy = admissions.policy(connection, to_change=True)
         merged = {each: {**policy.limits.get(each, {}), **settings.limits.get(each, {})} for each in Profile}
         limits = {each: {name: x for name, x in merged[each].items() if x is not None} for each in Profile}
         policy = msgspec.structs.replace(policy, **settings.model_dump(exclude_unset=True) | {"limits": limits})

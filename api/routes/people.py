@@ -12,7 +12,8 @@ from pulseward.api.shapes import Body, Listing, Name
 from pulseward.core.errors import Conflict
 from pulseward.core.readings import PATIENT_ID
 from pulseward.core.roles import Role
-from pulseward.store.records import teams, users
+from pulseward.store.programme import rotas
+from pulseward.store.records import command_queue, teams, users
 
 router = APIRouter(tags=["people"])
 for_admins = [Depends(admin_only)]
@@ -44,7 +45,7 @@ class UserChange(Body):
 
 
 class Staffing(Body):
-    members: Names = Field(description="Physicians are paged first; viewers only see the team's patients.")
+    members: Names = Field(description="Paged first, unless the rota has someone on call. Viewers only see patients.")
     chain: list[Annotated[Names, Field(min_length=1)]] = Field(
         default=[], max_length=teams.CHAIN_STEPS, description="Who is paged besides at each escalation."
     )
@@ -124,7 +125,14 @@ async def set_team(context: Ctx, name: Named, staffing: Staffing) -> Team:
 
 @router.delete("/teams/{name}", status_code=204, dependencies=for_admins)
 async def remove_team(context: Ctx, name: Named) -> None:
-    await context.write(lambda connection: teams.remove(connection, name))
+    """With its rota, working hours and destinations."""
+
+    def write(connection: Connection) -> None:
+        teams.remove(connection, name)
+        # It had no patients, so there is no need to wait for the engine.
+        command_queue.submit(connection, rotas.save_hours(connection, name, None))
+
+    await context.write(write)
 
 
 def _shown(connection: Connection, name: str) -> User:

@@ -61,13 +61,16 @@ class Obeying:
                 later(lambda: lifecycle.mute(mute, muted, seen, note, by, now))
             case commands.SetPolicy(policy):
                 self._detector.set_policy(policy, *at)
-                later(lambda: setattr(lifecycle, "policy", policy))
-            case commands.SetUp(patient, monitoring, by, handed_over, readmitted):
+                later(lambda: lifecycle.set_policy(policy, now))
+            case commands.SetUp(patient, monitoring, by, handed_over, readmitted, team):
                 self._detector.set_up(patient, monitoring, *at, readmitted=readmitted)
+                later(lambda: lifecycle.assign(patient, monitoring, team))
                 if monitoring.discharged_ts:
                     later(lambda: lifecycle.discharge(patient, by, now))
                 elif handed_over:
                     later(lambda: lifecycle.hand_over(patient, by, now))
+                else:
+                    later(lambda: lifecycle.reconsider(patient, now))
             case commands.Erase(patient):
                 self._hearing.erase(patient)
                 self._detector.erase(patient)

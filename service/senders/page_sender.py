@@ -12,6 +12,7 @@ from pulseward.alerts.delivery import sending
 from pulseward.alerts.delivery.destination import TIMEOUT, Attempt, Destination, Receipt, Status
 from pulseward.core import clock
 from pulseward.core.errors import Unavailable
+from pulseward.service.senders.shift_changes import ShiftChanges
 from pulseward.store.database import Database
 from pulseward.store.records import outbox
 
@@ -31,7 +32,7 @@ class PageSender:
         self._database, self._public_url, self._count = database, public_url, count
         self._busy: dict[int, Thread] = {}
         self._failing: set[int] = set()
-        self._nudged = Event()
+        self._nudged, self._shifts = Event(), ShiftChanges(database)
         self.problem: str | None = None
 
     def nudge(self) -> None:
@@ -42,6 +43,7 @@ class PageSender:
             self._nudged.clear()
             with suppress(Unavailable):  # The engine's loop reports the database.
                 self._dispatch(stop)
+                self._shifts.follow(clock.now())
             self._nudged.wait(_LOOK_EVERY)
 
     def _dispatch(self, stop: Event) -> None:
@@ -89,7 +91,9 @@ class PageSender:
             if to is None or not to.enabled:
                 status, outcome = Status.FAILED, "the destination is disabled" if to else "the destination was removed"
             # A receiver that comes back after hours must not be sent all that has been dealt with meanwhile.
-            elif (each.tries or now - each.content.ts > _FRESH) and (why := outbox.why_obsolete(connection, each, to)):
+            elif (each.tries or now - each.content.ts > _FRESH) and (
+                why := outbox.why_obsolete(connection, each, to, now)
+            ):
                 status, outcome = Status.OBSOLETE, f"not sent: {why}"
             else:
                 return each, to

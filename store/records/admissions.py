@@ -49,7 +49,15 @@ def all_monitoring(connection: Connection, shard: int) -> dict[str, Monitoring]:
     return {patient: msgspec.convert(monitoring, Monitoring) for patient, monitoring in rows}
 
 
-def policy(connection: Connection) -> Policy:
+def teams_of(connection: Connection, shard: int) -> dict[str, str]:
+    """By patient, of those who have one."""
+    query = select(admissions.c.patient, admissions.c.team).join(patients, patients.c.id == admissions.c.patient)
+    return dict(connection.execute(query.where(patients.c.shard == shard, admissions.c.team != "")).tuples().all())
+
+
+def policy(connection: Connection, *, to_change: bool = False) -> Policy:
+    if to_change:
+        key_values.hold(connection, "policy")
     return msgspec.convert(key_values.get(connection, "policy", {}), Policy)
 
 

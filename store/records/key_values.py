@@ -17,6 +17,11 @@ def put(connection: Connection, name: str, value: object) -> None:
     upsert(connection, key_values, [{"name": name, "value": value}])
 
 
+def hold(connection: Connection, name: str) -> None:
+    """Nobody else changes it until the transaction ends."""
+    connection.execute(select(key_values.c.name).where(key_values.c.name == name).with_for_update())
+
+
 def count(connection: Connection, name: str) -> int:
     return connection.scalar(select(counters.c.count).where(counters.c.name == name)) or 0
 

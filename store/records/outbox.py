@@ -13,6 +13,7 @@ from pulseward.alerts.delivery.destination import Attempt, Destination, Page, St
 from pulseward.alerts.paging import gravity
 from pulseward.core.errors import NotFound
 from pulseward.store.database import as_struct, in_parts, upsert
+from pulseward.store.programme import rotas
 from pulseward.store.records import teams
 from pulseward.store.tables import admissions, alerts, deliveries, destinations, mentions
 
@@ -90,7 +91,7 @@ def hold_back(connection: Connection, destination_id: int, until: int) -> None:
 
 
 def enqueue(connection: Connection, calls: Sequence[Call], now: int) -> None:
-    for some, recipients in _with_recipients(connection, calls):
+    for some, recipients in _with_recipients(connection, calls, now):
         # A disabled pager fails its pages at once, or the site's log would pass for it.
         chosen = [[to for to in each if to.enabled or to.user or to.team] for each, _ in recipients]
         named = [
@@ -104,7 +105,8 @@ def enqueue(connection: Connection, calls: Sequence[Call], now: int) -> None:
 
 
 def readdress(connection: Connection, now: int) -> None:
-    """After a change of users, teams or destinations: each call under way also goes to whoever is new to it."""
+    """After a change of users, teams, shifts or destinations: each call under way also goes to whoever is new."""
+    rotas.hold(connection)  # Every process of a cluster sees a shift change at the same moment.
     named: dict[str, list[Alert]] = defaultdict(list)
     for stored in connection.scalars(select(alerts.c.alert).where(~alerts.c.acknowledged, alerts.c.due_ts > 0)):
         if (alert := msgspec.convert(stored, Alert)).page:
@@ -114,7 +116,7 @@ def readdress(connection: Connection, now: int) -> None:
         lead, *_ = theirs = sorted(theirs, key=gravity, reverse=True)
         about = Change.REMINDED, now, lead.unanswered or lead.priority, lead.escalation
         calls.append(Call(page, lead.patient, *about, theirs, []))
-    for some, recipients in _with_recipients(connection, calls):
+    for some, recipients in _with_recipients(connection, calls, now):
         query = select(deliveries.c.page, deliveries.c.destination).where(deliveries.c.page.in_([c.id for c in some]))
         served = set(
             connection.execute(query.where(deliveries.c.status.in_([Status.SENDING, Status.DELIVERED]))).tuples()
@@ -165,12 +167,12 @@ def reach(connection: Connection, shown: Collection[Alert]) -> list[Reach]:
     return [best.get((alert.id, alert.news), Reach.NOT_PAGED) for alert in shown]
 
 
-def why_obsolete(connection: Connection, delivery: Delivery, destination: Destination) -> str | None:
+def why_obsolete(connection: Connection, delivery: Delivery, destination: Destination, now: int) -> str | None:
     """A page is sent only while some alert still waits on it, and only to those who are on call."""
     named = alerts.c.id.in_(select(mentions.c.alert_id).where(mentions.c.page == delivery.page))
     if all(alert["page"] != delivery.page for alert in connection.scalars(select(alerts.c.alert).where(named))):
         return "it has been answered or muted, or a newer page has taken its place"
-    team, called = teams.on_call(connection, delivery.patient, delivery.content.alert.escalation)
+    team, called = teams.on_call(connection, delivery.patient, delivery.content.alert.escalation, now)
     return None if destination.wants(Priority.HIGH, team, called) else "its owner is no longer on call for this patient"
 
 
@@ -195,14 +197,14 @@ def count_waiting(connection: Connection) -> int:
 
 
 def _with_recipients(
-    connection: Connection, calls: Sequence[Call]
+    connection: Connection, calls: Sequence[Call], now: int
 ) -> Iterator[tuple[list[Call], list[tuple[list[Destination], str | None]]]]:
     """Some calls at a time, each with the destinations that want it and its patient's bed."""
     everywhere = all_destinations(connection) if calls else []
 
     @cache
     def recipients(team: str | None, priority: Priority, escalation: int, about_system: bool) -> list[Destination]:
-        called = teams.to_call(connection, team, escalation, about_system=about_system)
+        called = teams.to_call(connection, team, escalation, now, about_system=about_system)
         return [each for each in everywhere if each.wants(priority, team, called)]
 
     for some in in_parts(calls):

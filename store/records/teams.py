@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, or_, select, true
+from sqlalchemy import ColumnElement, CompoundSelect, Connection, Select, delete, exists, insert, or_, select, true
 
 from pulseward.alerts.alert import SYSTEM
 from pulseward.alerts.paging import LAST_ESCALATION
+from pulseward.alerts.rota import Rota
+from pulseward.core import clock
 from pulseward.core.errors import Conflict, NotFound, UserError, quoted
 from pulseward.core.roles import Role
 from pulseward.store.database import upsert
+from pulseward.store.programme import rotas
+from pulseward.store.programme.rota_tables import handovers
 from pulseward.store.records import users as user_store
 from pulseward.store.records.users import User
 from pulseward.store.tables import admissions, destinations, grants, members, teams, users
@@ -25,16 +29,22 @@ class Team(NamedTuple):
 
 
 def save(connection: Connection, team: Team) -> None:
-    steps: dict[str, int] = {}
-    for step, names in enumerate([team.members, *team.chain]):
+    in_chain: dict[str, int] = {}
+    for step, names in enumerate(team.chain, 1):
         for name in names:
-            steps.setdefault(name, step)
+            in_chain.setdefault(name, step)
+    steps = in_chain | dict.fromkeys(team.members, 0)
     if unknown := steps.keys() - {user.name for user in user_store.everyone(connection)}:
         raise UserError(f"there is no user {quoted(min(unknown))}; add them first")
     if not connection.scalar(select(teams).where(teams.c.name == team.name)):
         connection.execute(insert(teams).values(name=team.name))
     connection.execute(delete(members).where(members.c.team == team.name))
-    upsert(connection, members, [{"team": team.name, "user": name, "step": step} for name, step in steps.items()])
+    # A member's place in the chain counts while the rota has someone else on call.
+    rows = (
+        {"team": team.name, "user": name, "step": step, "later_step": None if step else in_chain.get(name)}
+        for name, step in steps.items()
+    )
+    upsert(connection, members, rows)
 
 
 def remove(connection: Connection, name: str) -> None:
@@ -43,16 +53,25 @@ def remove(connection: Connection, name: str) -> None:
         raise Conflict(f"team {quoted(name)} still has patients, such as {patient}; move them first")
     if not connection.execute(delete(teams).where(teams.c.name == name)).rowcount:
         raise NotFound(f"there is no team {quoted(name)}")
-    for column in (members.c.team, destinations.c.team):
+    rotas.save(connection, name, Rota())
+    for column in (members.c.team, destinations.c.team, handovers.c.team):
         connection.execute(delete(column.table).where(column == name))
 
 
 def all_teams(connection: Connection) -> list[Team]:
     found = {name: Team(name, [], []) for name in connection.scalars(select(teams).order_by(teams.c.name))}
-    for team, user, step in connection.execute(select(members).order_by(members.c.step, members.c.user)):
-        found[team].chain.extend([] for _ in range(step - len(found[team].chain)))
-        (found[team].chain[step - 1] if step else found[team].members).append(user)
+    for team, user, *steps in connection.execute(select(members).order_by(members.c.user)):
+        for step in (each for each in steps if each is not None):
+            found[team].chain.extend([] for _ in range(step - len(found[team].chain)))
+            (found[team].chain[step - 1] if step else found[team].members).append(user)
     return list(found.values())
+
+
+def of_user(connection: Connection, user: User) -> list[str]:
+    """The teams whose patients they see."""
+    query = select(teams.c.name).order_by(teams.c.name)
+    theirs = query if user.role is Role.ADMIN else query.where(teams.c.name.in_(_teams_of(user)))
+    return list(connection.scalars(theirs))
 
 
 def check(connection: Connection, name: str | None) -> None:
@@ -76,21 +95,24 @@ def visible_to(user: User, patient: ColumnElement[Any]) -> ColumnElement[bool]:
     if user.role is Role.ADMIN:
         return true()
     own = admissions.alias()
-    their_teams = select(members.c.team).where(members.c.user == user.name)
-    cared_for = exists().where(own.c.patient == patient, own.c.team.in_(their_teams))
+    cared_for = exists().where(own.c.patient == patient, own.c.team.in_(_teams_of(user)))
     given = patient.in_(select(grants.c.patient).where(grants.c.user == user.name))
     if user.role is Role.VIEWER:
         return or_(cared_for, given, patient == SYSTEM)
     return or_(~exists().where(own.c.patient == patient, own.c.team.is_not(None)), cared_for, given)
 
 
-def on_call(connection: Connection, patient: str, escalation: int) -> tuple[str | None, set[str]]:
+def on_call(
+    connection: Connection, patient: str, escalation: int, now: int | None = None
+) -> tuple[str | None, set[str]]:
     """The patient's team, and the users to page."""
     team = connection.scalar(select(admissions.c.team).where(admissions.c.patient == patient))
-    return team, to_call(connection, team, escalation, about_system=patient == SYSTEM)
+    return team, to_call(connection, team, escalation, now, about_system=patient == SYSTEM)
 
 
-def to_call(connection: Connection, team: str | None, escalation: int, *, about_system: bool) -> set[str]:
+def to_call(
+    connection: Connection, team: str | None, escalation: int, now: int | None = None, *, about_system: bool
+) -> set[str]:
     """An escalation that would reach nobody new goes to the admins."""
     # Someone whose token was revoked could not answer.
     roles = {
@@ -99,11 +121,25 @@ def to_call(connection: Connection, team: str | None, escalation: int, *, about_
     if team is None:
         steps = {name: 0 for name, role in roles.items() if role is Role.PHYSICIAN}
     else:
-        query = select(members.c.user, members.c.step).join(users, users.c.name == members.c.user)
-        steps = dict(
-            connection.execute(query.where(members.c.team == team, users.c.role != Role.VIEWER)).tuples().all()
-        )
+        steps = _steps(connection, team, clock.now() if now is None else now)
     called = {name for name, step in steps.items() if step <= escalation and name in roles}
     if about_system or not called or escalation > max(steps.values()):
         called |= {name for name, role in roles.items() if role is Role.ADMIN}
     return called
+
+
+def _steps(connection: Connection, team: str, now: int) -> dict[str, int]:
+    """At which escalation each user is first paged. In a hole of the rota, it is as if there were none."""
+    query = select(members, users.c.token_hash).join(users, users.c.name == members.c.user)
+    staff = connection.execute(query.where(members.c.team == team, users.c.role != Role.VIEWER)).all()
+    if not (first := rotas.on_call(connection, team, now)):
+        return {row.user: row.step for row in staff}
+    chain = {row.user: row.step or row.later_step for row in staff if row.token_hash and row.user not in first}
+    # A step is passed over if it holds only whoever is on call already.
+    left = sorted(set(filter(None, chain.values())))
+    return dict.fromkeys(first, 0) | {name: left.index(step) + 1 for name, step in chain.items() if step}
+
+
+def _teams_of(user: User) -> Select[Any] | CompoundSelect[Any]:
+    joined = select(members.c.team).where(members.c.user == user.name)
+    return joined if user.role is Role.VIEWER else joined.union_all(rotas.teams_served(user.name, clock.now()))

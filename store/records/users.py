@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from pulseward.core.errors import Conflict, NotFound, UserError, quoted
 from pulseward.core.roles import Role
+from pulseward.store.programme import rotas
 from pulseward.store.records import revocations
 from pulseward.store.tables import destinations, grants, members, users
 
@@ -59,6 +60,7 @@ def set_role(connection: Connection, name: str, role: Role) -> None:
 def remove(connection: Connection, name: str) -> None:
     """With all that was theirs, so that a later user of this name inherits nothing."""
     revoke_token(connection, name)
+    rotas.vacate(connection, name)
     for column in (members.c.user, grants.c.user, destinations.c.user, users.c.name):
         connection.execute(delete(column.table).where(column == name))
 
