@@ -43,11 +43,11 @@ class PageSender:
             self._nudged.clear()
             with suppress(Unavailable):  # The engine's loop reports the database.
                 self._dispatch(stop)
-                self._shifts.follow(clock.now())
             self._nudged.wait(_LOOK_EVERY)
 
     def _dispatch(self, stop: Event) -> None:
         busy, now = set(self._busy.copy()), clock.now()
+        self._shifts.follow(now)
         with self._database.reading() as connection:
             failing = outbox.count_failing(connection)
             self.problem = f"{failing} of the destinations for pages are failing or disabled" if failing else None

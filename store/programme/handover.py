@@ -85,7 +85,7 @@ def notes(connection: Connection, scope: Scope, since: int) -> dict[str, Note]:
 
 def pauses(connection: Connection, scope: Scope, now: int) -> dict[str, int]:
     query = select(mutes.c.patient, mutes.c.until).where(mutes.c.until > now, scope.holds(mutes.c.patient))
-    return dict(connection.execute(query).tuples().all())
+    return {row.patient: row.until for row in connection.execute(query)}
 
 
 def changes(connection: Connection, scope: Scope, since: int, most: int) -> list[Happening]:
@@ -101,8 +101,8 @@ def changes(connection: Connection, scope: Scope, since: int, most: int) -> list
     route = func.replace(route, "/api/v1/patients", "")
     done = select(audit.c.patient, audit.c.ts, route, audit.c.user).join(patients, patients.c.id == audit.c.patient)
     done = done.where(_recent(audit, since), audit.c.status < 300, route.in_(_PAPERWORK), scope.holds(audit.c.patient))
-    rows = connection.execute(done.order_by(audit.c.id.desc()).limit(most))
-    found += [Happening(patient, ts, _PAPERWORK[action], by) for patient, ts, action, by in rows]
+    paperwork = connection.execute(done.order_by(audit.c.id.desc()).limit(most))
+    found += [Happening(patient, ts, _PAPERWORK[action], by) for patient, ts, action, by in paperwork]
     return sorted(found, key=lambda each: -each.ts)[:most]
 
 

@@ -20,7 +20,7 @@ HANDING_OVER = HOUR
 
 def save(connection: Connection, team: str, rota: Rota) -> None:
     """In place of the one before. With no shift of either kind, the team has no rota."""
-    named = {user for user, *_ in (*rota.shifts, *rota.weekly) if user}
+    named = {each.user for some in (rota.shifts, rota.weekly) for each in some if each.user}
     if unknown := named - set(connection.scalars(select(users.c.name))):
         raise UserError(f"there is no user {quoted(min(unknown))}; add them first")
     rows = [shift._asdict() | {"weekly": None} for shift in rota.shifts]

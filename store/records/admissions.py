@@ -52,7 +52,7 @@ def all_monitoring(connection: Connection, shard: int) -> dict[str, Monitoring]:
 def teams_of(connection: Connection, shard: int) -> dict[str, str]:
     """By patient, of those who have one."""
     query = select(admissions.c.patient, admissions.c.team).join(patients, patients.c.id == admissions.c.patient)
-    return dict(connection.execute(query.where(patients.c.shard == shard, admissions.c.team != "")).tuples().all())
+    return {row.patient: row.team for row in connection.execute(query.where(patients.c.shard == shard)) if row.team}
 
 
 def policy(connection: Connection, *, to_change: bool = False) -> Policy:
