@@ -17,7 +17,7 @@ AFTERNOONS = Policy(Profile.HOME, working_hours={"clinic": WorkingHours((Hours(D
 def home():
     weekly = Monitoring(expect={"spo2": 7 * 24 * HOUR})
     timeline = Timeline(policy=AFTERNOONS, teams={"p": "clinic"}, monitoring={"p": weekly})
-    timeline.send(10 * MINUTE, every=10 * MINUTE, spo2=86)
+    timeline.send(20 * MINUTE, every=10 * MINUTE, spo2=86)
     assert (timeline.only("desaturation").why, timeline.calls) == (Why.AFTER_HOURS, [])
     return timeline
 
@@ -54,7 +54,7 @@ def test_a_high_alert_goes_out_at_once_and_names_what_waits(home):
 
 
 def test_it_waits_no_longer_once_it_is_high(home):
-    home.send(spo2=75)
+    home.send(20 * MINUTE, every=10 * MINUTE, spo2=75)
     assert [call.priority for call in home.calls] == ["high"]
 
 

@@ -1,7 +1,5 @@
 """The teams screen and the handover, in headless Chromium."""
 
-import os
-
 import pytest
 from browsing import PHONE, assert_accessible, button
 from live import eventually
@@ -16,15 +14,8 @@ def staff(ward):
     return {name: ward.post("users", {"name": name, "role": role}).json()["token"] for name, role in people.items()}
 
 
-def check(page, name="x"):
-    page.screenshot(
-        path=f"/tmp/rota-shots/{name}-{page.viewport_size['width']}.png", full_page=not page.locator("dialog").count()
-    )  # SHOT
-    assert_accessible(page)
-
-
 def save(page, submit="Save"):
-    check(page, "d-" + page.locator("dialog h2").inner_text().split()[0])
+    assert_accessible(page)
     button(page.get_by_role("dialog"), submit).click()
     expect(page.get_by_role("dialog")).to_have_count(0)
 
@@ -55,7 +46,6 @@ def test_a_team_is_set_up_with_its_rota_cover_and_hours_and_removed(ward, staff,
     button(page, "Edit working hours").click()
     save(page)
     expect(page.get_by_text("None set")).to_have_count(0)
-    check(page, "teams")
 
     hole = ward.get("teams/Heart failure/rota")["holes"][0]
     page.locator(".rota-warning button").first.click()
@@ -64,7 +54,7 @@ def test_a_team_is_set_up_with_its_rota_cover_and_hours_and_removed(ward, staff,
     (cover,) = ward.get("teams/Heart failure/rota")["shifts"]
     assert (cover["user"], cover["to"][:13]) == ("consultant", hole["to"][:13])
     expect(page.locator(".coming-week")).to_contain_text("consultant Cover")
-    check(page, "covered")
+    assert_accessible(page)
 
     button(page, "Remove team").click()
     save(page, "Remove")
@@ -94,4 +84,4 @@ def test_a_note_is_left_and_the_next_person_accepts_the_handover(ward, staff, si
     button(page, "Accept handover").click()
     save(page, "Accept")
     expect(page.get_by_text("Accepted by night-physician")).to_be_visible()
-    check(page, "handover")
+    assert_accessible(page)

@@ -12,6 +12,7 @@ import { unhurried } from "../programme/unhurried.js";
 import { DAY, SECOND, ahead, count, time } from "../words.js";
 
 const KEPT_FOR = 31 * DAY;
+const HOLES_SHOWN = 3;
 const OWN_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 const path = (team, part) => ["teams", encodeURIComponent(team), part].filter(Boolean).join("/");
@@ -117,7 +118,7 @@ export function teamsView() {
       h("div.team-choice", { role: "group", "aria-label": "Team" }, teams.map(choice)),
       h("div.team", { key: team.name },
         h("div.cards", people(team), pattern(team), covers(team), hours(team)),
-        panel("The coming week", null, warnings(team.rota, (hole) => fill(team, hole)), week(team.rota))));
+        panel("The coming week", null, warnings(team.rota, HOLES_SHOWN, (hole) => fill(team, hole)), week(team.rota))));
   }
 
   return { element, draw, load: fetching.load };

@@ -124,7 +124,7 @@ function acceptances(accepted) {
   return h("p", said.size ? `Accepted by ${[...said].join("; ")}.` : "Nobody has accepted this handover yet.");
 }
 
-const onCall = (team) => h("div.on-call", { key: team.team }, h("p", h("strong", team.team), ` · on call now: ${names(team.on_call) || "nobody"}`), warnings(team));
+const onCall = (team) => h("div.on-call", { key: team.team }, h("p", h("strong", team.team), ` · on call now: ${names(team.on_call) || "nobody"}`), warnings(team, 1));
 
 function openAlert(alert) {
   return h("li.open-alert", { key: alert.id },

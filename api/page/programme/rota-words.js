@@ -6,7 +6,6 @@ import { capital, count, date, time } from "../words.js";
 
 export const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 const WEEKDAYS = new Intl.DateTimeFormat("en-GB", { weekday: "short" });
-const HOLES_SHOWN = 3;
 
 export const day = (ts) => `${WEEKDAYS.format(new Date(ts))} ${date(ts)}`;
 export const dayAndTime = (ts) => `${day(ts)} ${time(ts)}`;
@@ -24,14 +23,14 @@ export function weekly({ days, from, to }) {
   return `${when}, ${from} to ${to}${to <= from ? " next day" : ""}`;
 }
 
-/** What is amiss in a team's coming week. `remedy` gives a button for a hole. */
-export function warnings({ holes, without_pager }, remedy = () => null) {
+/** What is amiss in a team's coming week. `remedy` gives a button for each of the first `most` holes. */
+export function warnings({ holes, without_pager }, most, remedy = () => null) {
   const hole = (each) => h("li", h("span", period(each), h("small", ` (${each.reason})`)), remedy(each));
   return [
     holes.length > 0 && h("div.rota-warning", { key: "holes" },
       h("strong", `${count(holes.length, "hole")} in the coming week.`), " The whole team is paged then.",
-      h("ul.rota-rows", holes.slice(0, HOLES_SHOWN).map(hole)),
-      holes.length > HOLES_SHOWN && h("small", `And ${holes.length - HOLES_SHOWN} more.`)),
+      holes.length > most && " Next:",
+      h("ul.rota-rows", holes.slice(0, most).map(hole))),
     without_pager.length > 0 && h("p.rota-warning", { key: "pagers" }, h("strong", "On call without a pager: "), names(without_pager)),
   ];
 }
