@@ -15,10 +15,10 @@ AFTERNOONS = Policy(Profile.HOME, working_hours={"clinic": WorkingHours((Hours(D
 
 @pytest.fixture
 def home():
-    weekly = Monitoring(expect={"spo2": 7 * 24 * HOUR})
+    weekly = Monitoring(expect={"sbp": 7 * 24 * HOUR})
     timeline = Timeline(policy=AFTERNOONS, teams={"p": "clinic"}, monitoring={"p": weekly})
-    timeline.send(20 * MINUTE, every=10 * MINUTE, spo2=86)
-    assert (timeline.only("desaturation").why, timeline.calls) == (Why.AFTER_HOURS, [])
+    timeline.send(20 * MINUTE, every=10 * MINUTE, sbp=190)
+    assert (timeline.only("hypertension").why, timeline.calls) == (Why.AFTER_HOURS, [])
     return timeline
 
 
@@ -27,13 +27,13 @@ def wait_until(home, hour):
 
 
 def test_it_is_told_once_in_the_morning_though_it_cleared_and_the_service_restarted(home):
-    home.send(20 * MINUTE, every=10 * MINUTE, spo2=97)
+    home.send(20 * MINUTE, every=10 * MINUTE, sbp=125)
     home.restart()
     wait_until(home, 11.99)
-    assert not (home.calls or home.only("desaturation").active)
+    assert not (home.calls or home.only("hypertension").active)
     for hour in (12, 12.9, 36):
         wait_until(home, hour)
-    assert home.pages == [(2 * HOUR, "reminded", "desaturation")]
+    assert home.pages == [(2 * HOUR, "reminded", "hypertension")]
 
 
 def test_its_repeats_stop_for_the_night(home):
@@ -43,7 +43,7 @@ def test_its_repeats_stop_for_the_night(home):
 
 
 def test_one_that_is_acknowledged_meanwhile_calls_nobody(home):
-    home.command(Acknowledge(home.only("desaturation").id, "doctor"))
+    home.command(Acknowledge(home.only("hypertension").id, "doctor"))
     wait_until(home, 12)
     assert not home.calls
 
@@ -54,8 +54,8 @@ def test_a_high_alert_goes_out_at_once_and_names_what_waits(home):
 
 
 def test_it_waits_no_longer_once_it_is_high(home):
-    home.send(20 * MINUTE, every=10 * MINUTE, spo2=75)
-    assert [call.priority for call in home.calls] == ["high"]
+    home.send(20 * MINUTE, every=10 * MINUTE, sbp=230)
+    assert (home.calls[0].priority, home.calls[0].alerts[0].kind) == ("high", "hypertension")
 
 
 @pytest.mark.parametrize(
