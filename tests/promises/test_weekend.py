@@ -57,7 +57,8 @@ def all_is_told(weekend, shown, waited):
         elif alert.active or alert.unanswered is Priority.HIGH or news in waited:
             assert weekend.now - alert.paged_ts < REPEAT
             reached = {each.user for each in told(weekend, alert) if each.ts >= alert.paged_ts}
-            assert reached >= weekend.first_called()
+            is_escalated = alert.unanswered is Priority.HIGH and alert.escalation
+            assert reached >= weekend.first_called() | ({*CHAIN} - weekend.revoked if is_escalated else set())
             waited.discard(news)
             yield "under way"
 
