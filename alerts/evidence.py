@@ -62,6 +62,8 @@ class Evidence(NamedTuple):
     exercising: Flags
     limits: Ints
     """Which set of limits holds."""
+    dry_weight: Floats
+    """0 if the patient has none."""
 
 
 class Rhythms(NamedTuple):

@@ -24,6 +24,8 @@ _ECG_DELAY = 2 * SECOND
 """A rate from an ECG is the mean of some seconds of beats that were each checked, so it has lasted already."""
 GAINS = {"weight_gain_3d": 3, "weight_gain_7d": 7}
 """The signals that are a gain in kg, and in how many days."""
+OVER_DRY = "weight_over_dry"
+"""The signal that is the kg above a patient's dry weight."""
 
 _CONSCIOUSNESS = ("alert", "newly confused", "responding only to voice", "responding only to pain", "unresponsive")
 
@@ -100,8 +102,9 @@ DEFAULT_LIMITS = (
     *BREACHABLE,
     Limit("weight_gain", MEDIUM, "weight_gain_3d", ">=", 2, sensible=(0.5, 10)),
     Limit("weight_gain", MEDIUM, "weight_gain_7d", ">=", 2.3, sensible=(0.5, 10)),
+    Limit("weight_gain", MEDIUM, OVER_DRY, ">=", 2.5, sensible=(1, 10), margin=0.5),
 )
-ABOUT = {limit.kind: "weight" if limit.signal in GAINS else limit.signal for limit in reversed(DEFAULT_LIMITS)}
+ABOUT = {limit.kind: "weight" if limit.kind == "weight_gain" else limit.signal for limit in reversed(DEFAULT_LIMITS)}
 """The vital or score that each kind of alert is about: that of its first limit."""
 COLUMNS = np.dtype(
     [
@@ -143,7 +146,7 @@ def _changed(changes: tuple[tuple[str, float], ...], own: frozenset[str]) -> tup
 def as_row(limit: Limit, profile: Profile) -> tuple[float, ...]:
     """In the order of `COLUMNS`."""
     sign, inclusive = 1 if limit.above else -1, 1e-6 if "=" in limit.comparison else 0
-    signal = (*NAMES, *NEWS2_SIGNALS, *GAINS).index(limit.signal)
+    signal = (*NAMES, *NEWS2_SIGNALS, *GAINS, OVER_DRY).index(limit.signal)
     on_wrist = profile is Profile.HOME and limit.name == "hr.above.high"
     return (
         signal,

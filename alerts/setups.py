@@ -7,14 +7,22 @@ import numpy as np
 from pulseward.alerts.limits import COLUMNS, Limit, as_row
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.core.clock import SECOND
-from pulseward.core.columns import Flags, Ints, Records
+from pulseward.core.columns import Flags, Floats, Ints, Records
 from pulseward.core.profiles import Profile
 from pulseward.core.states import States
 from pulseward.core.vitals import NAMES
 
 # Zeros stand for the site's default, so `other_profile` is whichever that is not.
-_SETUP = [("limits", "i8"), *[(name, "?") for name in ("other_profile", "scale_2", "discharged", "known_af")]]
+_SETUP = [
+    *[("limits", "i8"), ("away_until", "i8"), ("dry_weight", "f8")],
+    *[(name, "?") for name in ("other_profile", "scale_2", "discharged", "known_af", "followed")],
+]
 UNDECLARED, NOT_EXPECTED = 0, -1
+
+
+def is_followed(monitoring: Monitoring, policy: Policy) -> bool:
+    """Whether the worklist is for this patient."""
+    return policy.profile_of(monitoring) is Profile.HOME or bool(monitoring.dry_weight or monitoring.expect)
 
 
 class Setups:
@@ -39,12 +47,22 @@ class Setups:
         slot, other = self._states.slot(patient), self._policy.profile_of(monitoring) != self._policy.default_profile
         self.monitoring[patient] = monitoring
         flags = other, monitoring.news2_scale == 2, monitoring.discharged_ts is not None, monitoring.known_af
-        self._table.rows[slot] = self._set_of(monitoring), *flags
+        figures = self._set_of(monitoring), monitoring.away_until or 0, monitoring.dry_weight or 0
+        self._table.rows[slot] = *figures, *flags, is_followed(monitoring, self._policy)
         declared = {name: seconds * SECOND or NOT_EXPECTED for name, seconds in monitoring.expect.items()}
         self.expected.rows["every"][slot] = [declared.get(name, UNDECLARED) for name in NAMES]
 
     def at_home(self, slots: Ints) -> Flags:
         return np.asarray(self._table.rows["other_profile"][slots] ^ (self._policy.default_profile is Profile.HOME))
+
+    def followed(self, slots: Ints) -> Flags:
+        return self.at_home(slots) | self._table.rows["followed"][slots]
+
+    def dry_weights(self, slots: Ints) -> Floats:
+        return self._table.rows["dry_weight"][slots]
+
+    def away_until(self, slots: Ints) -> Ints:
+        return self._table.rows["away_until"][slots]
 
     def on_scale_2(self, slots: Ints) -> Flags:
         return self._table.rows["scale_2"][slots]

@@ -8,6 +8,7 @@ from pulseward.core.errors import UserError
 from pulseward.core.settings import Settings
 from pulseward.store import retention
 from pulseward.store.database import Database
+from pulseward.store.programme import reviews
 from pulseward.store.series.interface import Series
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ class Housekeeping:
         for trim, days in (
             (retention.trim_history, settings.keep_events_days),
             (retention.trim_alerts, settings.keep_alerts_days),
+            (reviews.trim, settings.keep_alerts_days),
             (retention.trim_audit, settings.keep_audit_days),
             (retention.trim_retractions, settings.keep_series_days),
             (retention.trim_rhythms, settings.keep_series_days),

@@ -29,6 +29,7 @@ from pulseward.service.health.watchdog import Watchdog
 from pulseward.service.housekeeping import Housekeeping
 from pulseward.service.http import listen, serving
 from pulseward.service.parts import Parts
+from pulseward.service.recalling import Recalling
 from pulseward.service.senders.page_sender import PageSender
 from pulseward.service.worker import STARTING, SoleWorker, Worker, on_thread
 from pulseward.store.database import Database
@@ -108,6 +109,7 @@ def running(
             page_sender.run,
             active.run,
             Housekeeping(database, series, settings).run,
+            Recalling(database, series).run,
             call_list.run,
             *(worker.run for worker in workers),
             # These stop before the workers, whose stopping is no outage.

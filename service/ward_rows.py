@@ -6,10 +6,13 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from pulseward.alerts.alert import SYSTEM, Alert
+from pulseward.core import clock
 from pulseward.core.columns import Floats, Ints, Records
 from pulseward.core.compiling import compiled
 from pulseward.core.states import States
+from pulseward.engine.commands import SetPolicy
 from pulseward.engine.engine import Engine, Observed
+from pulseward.engine.worklist.journals import Journals
 from pulseward.store.records.patients import TREND, TREND_STEP, TREND_VITALS, Rows
 
 _SECONDS_PER_ROW = 2e-4
@@ -24,12 +27,16 @@ class WardRows:
         self._shown = states.table(
             "shown", [("news2", "f4"), ("step", "i8"), ("trend", "u2", (len(TREND_VITALS), TREND))]
         )
+        self._journals = Journals(states, engine.detector.setups)
         self._listed = self._resume_at = 0
         self._urgent: set[int] = set()
         self._next_time = 0.0
 
     def advance(self, observed: Observed) -> None:
         self._table.rows["changed"][observed.slots] = True
+        self._journals.advance(observed)
+        if any(isinstance(command, SetPolicy) for command in observed.batch.commands):
+            self._table.rows["changed"][self._journals.incomplete()] = True
         placed = observed.placed
         _advance(
             self._shown.rows, observed.slots, placed.now // TREND_STEP, placed.fresh, observed.scores["news2"].copy()
@@ -75,12 +82,15 @@ class WardRows:
         # Alerts first, an unacknowledged one above an acknowledged one; then NEWS2; then the forecast.
         urgency = 10_000 * self._table.rows["alerts"][slots] + 100 * shown["news2"] + 99 * forecasts["risk"]
         ids = [states.ids[slot] for slot in slots.tolist()]
-        return Rows(ids, urgency.astype(int), self._engine.latest.of(slots), forecasts, shown["trend"], shown["step"])
+        latest, journals = self._engine.latest.of(slots), self._journals.take_changed(slots, clock.now())
+        return Rows(ids, urgency.astype(int), latest, forecasts, shown["trend"], shown["step"], journals)
 
     def take_as_listed(self, listed: set[str]) -> None:
         """After a restart: these patients have rows already."""
         ids = self._engine.states.ids
         self._listed, self._urgent = len(ids), {slot for slot, patient in enumerate(ids) if patient not in listed}
+        self._journals.resume()
+        self._table.rows["changed"][self._journals.incomplete()] = True
         active = self._engine.lifecycle.active
         self.hurry([patient for patient, alerts in active.items() if alerts], active)
 

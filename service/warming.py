@@ -11,6 +11,7 @@ import numpy as np
 
 from pulseward.alerts.memory_history import MemoryHistory
 from pulseward.alerts.monitoring import Monitoring
+from pulseward.alerts.rules.silence import overdue_after
 from pulseward.core import clock
 from pulseward.core.profiles import Profile
 from pulseward.core.readings import Readings
@@ -55,6 +56,7 @@ def _run_engine(batches: Iterator[Batch]) -> None:
     engine = Engine(MemoryHistory())
     ward_rows, maker = WardRows(engine), PointMaker(engine.states)
     engine.step(Batch.at(clock.now(), 1, Readings.none(), commands=[SetUp("nobody", Monitoring(Profile.HOME), "")]))
+    overdue_after(clock.DAY)
     for batch in batches:
         result = engine.step(batch)
         waveforms.rows_of(result.observed.heard, 0)

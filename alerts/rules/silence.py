@@ -33,6 +33,8 @@ class Silence(Rule[Arrivals]):
     fields = (
         # Ticks, but for `heard_ts`: the last sign of life, and the deadlines.
         *[(name, "i8") for name in ("heard", "heard_ts", "no_signal_due", "taken_off_due")],
+        # When an absence ends, and so every wait begins; and when one was declared, until that has been acted on.
+        *[(name, "i8") for name in ("back", "left", "left_ts")],
         ("vital_heard", "i8", len(MEASURED)),
         ("pause", "f4", len(MEASURED)),
         ("at_home", "?"),
@@ -46,11 +48,22 @@ class Silence(Rule[Arrivals]):
         again = new | ((rows["at_home"][slots] != at_home) & (rows["no_signal_due"][slots] > 0))
         slots, at_home = slots[again], at_home[again]
         rows["at_home"][slots], rows["taken_off_due"][slots], rows["vital_heard"][slots] = at_home, 0, tick
+        rows["no_signal_due"][slots] = tick + self._first_wait(slots)
+
+    def excuse(self, slots: Ints, tick: int, now: int) -> None:
+        """Set the end of these patients' absences on the timer clock. One that was cut short ends now."""
+        rows, remaining = self._table.rows, self._setups.away_until(slots) - now
+        concerned = (remaining > 0) | (rows["back"][slots] > tick)
+        rows["back"][slots[concerned]] = tick + np.maximum(remaining[concerned], 0)
+        missed = slots[(remaining > 0) & (rows["on"][slots] != 0)]
+        rows["left"][missed], rows["left_ts"][missed] = tick, now
+        silent = missed[rows["no_signal_due"][missed] == 0]
+        rows["no_signal_due"][silent] = rows["heard"][silent] + self._first_wait(silent)
+
+    def _first_wait(self, slots: Ints) -> Floats:
         declared = self._setups.expected.rows["every"][slots]
         soonest = np.where(declared > 0, declared, np.inf).min(axis=1)
-        rows["no_signal_due"][slots] = tick + np.where(
-            soonest < np.inf, 1.5 * soonest, np.where(at_home, _AT_HOME, _UNKNOWN)
-        )
+        return np.where(soonest < np.inf, 1.5 * soonest, np.where(self._setups.at_home(slots), _AT_HOME, _UNKNOWN))
 
     def expect_as_before(self, slot: int, times: Floats, pauses: Floats, tick: int) -> list[str]:
         """Readings were retracted, and these are each vital's last time and usual pause without them.
@@ -116,10 +129,10 @@ def _advance(
                     patient.vital_heard[index], patient.last[index] = tick, ts
                     patient.pause[index] = timing[row, column].pause
                 every, wait = declared or patient.pause[index], _wait(declared, patient.pause[index], floor)
-                away = tick - patient.vital_heard[index]
-                if every > 0 and away <= wait:
+                unheard = tick - max(patient.vital_heard[index], patient.back)
+                if every > 0 and unheard <= wait:
                     tolerated = min(tolerated, wait)
-                missed = every > 0 and away > max(wait, 0 if declared else floors[index])
+                missed = every > 0 and unheard > max(wait, 0 if declared else floors[index])
                 if (came or every < 0) if patient.on >> index & 1 else missed:
                     _turn(seen, patient, slot, index, tick, patient.last[index] or ts, ts)
             tolerated = max(_UNKNOWN, floor) if tolerated == np.inf else tolerated
@@ -137,6 +150,11 @@ def _advance(
     return seen
 
 
+def overdue_after(every: float) -> float:
+    """How long a vital that is due at this declared interval may fail to come."""
+    return _wait(float(every), 0.0, _SHORTEST)
+
+
 @compiled
 def _wait(declared: float, pause: float, floor: int) -> float:
     every = declared or pause
@@ -145,12 +163,25 @@ def _wait(declared: float, pause: float, floor: int) -> float:
 
 @inlined
 def _run_timers(seen: list[Seen], patient: Record, slot: int, until: int) -> None:
-    if 0 < patient.taken_off_due <= until or 0 < patient.no_signal_due <= until:
+    if patient.left_ts:
+        _leave(seen, patient, slot)
+    excused = max(patient.back - patient.heard, 0)
+    reached, since = until - excused, patient.heard_ts + excused
+    if 0 < patient.taken_off_due <= reached or 0 < patient.no_signal_due <= reached:
         for index, due in ((_TAKEN_OFF, patient.taken_off_due), (_NO_SIGNAL, patient.no_signal_due)):
-            if 0 < due <= until and not patient.on >> index & 1:
-                _turn(seen, patient, slot, index, due, patient.heard_ts, patient.heard_ts + due - patient.heard)
-        patient.taken_off_due *= patient.taken_off_due > until
-        patient.no_signal_due *= patient.no_signal_due > until
+            if 0 < due <= reached and not patient.on >> index & 1:
+                _turn(seen, patient, slot, index, due + excused, since, since + due - patient.heard)
+        patient.taken_off_due *= patient.taken_off_due > reached
+        patient.no_signal_due *= patient.no_signal_due > reached
+
+
+@compiled
+def _leave(seen: list[Seen], patient: Record, slot: int) -> None:
+    """An absence explains whatever was missed."""
+    for index in range(_TAKEN_OFF + 1):
+        if patient.on >> index & 1:
+            _turn(seen, patient, slot, index, patient.left, patient.left_ts, patient.left_ts)
+    patient.left_ts = 0
 
 
 @compiled

@@ -13,7 +13,7 @@ from pulseward.core.columns import Floats, Ints, Record, Records
 from pulseward.core.compiling import compiled
 from pulseward.core.vitals import COLUMN
 
-_WORSE, _BACK_WITHIN, _SOMEONE_ELSE = 2.0, 1.0, 15.0
+WORSE, _BACK_WITHIN, SOMEONE_ELSE = 2.0, 1.0, 15.0
 """In kg."""
 _SETTLED_AFTER = 7 * DAY
 """A weight that has broken no limit for this long is the patient's new one."""
@@ -52,7 +52,7 @@ class WeightGain(Rule[Evidence]):
         return f"{rise}; the limit is {round(seen.bound, 2):g} kg in {days} days, or since the last weighing"
 
     def _step(self, index: int) -> float:
-        return _WORSE
+        return WORSE
 
 
 @compiled
@@ -71,7 +71,7 @@ def _advance(patients: Records, limits: Records, periods: Ints, evidence: Eviden
             bound = limits[evidence.limits[row], _FIRST_LIMIT + index].at_rest
             if weight - lightest > bound - 1e-3 and not gained:
                 gained, patient.last[0] = True, ts
-                if not patient.on or weight - patient.told >= _WORSE - 1e-3:
+                if not patient.on or weight - patient.told >= WORSE - 1e-3:
                     before = np.float64(patient.told) if patient.on else np.nan
                     patient.baseline = patient.baseline if patient.on else lightest
                     patient.on, patient.told = 1, weight
@@ -80,7 +80,7 @@ def _advance(patients: Records, limits: Records, periods: Ints, evidence: Eviden
                     seen.append(Seen(tick, slot, 0, True, *times_of_it, weight, bound, context, before))
         # A few days at the new weight are no recovery, and nor is a child on the scale.
         gain = weight - (patient.baseline or lightest)
-        theirs = patient.told - weight < _SOMEONE_ELSE or abs(gain) <= _WORSE
+        theirs = patient.told - weight < SOMEONE_ELSE or abs(gain) <= WORSE
         patient.told = min(patient.told, weight) if theirs else patient.told
         is_settled = 0 < patient.last[0] < ts - _SETTLED_AFTER
         patient.last[0] = patient.last[0] or ts
@@ -96,10 +96,10 @@ def _lightest(patient: Record, start: int, end: int, weight: float) -> tuple[flo
     """Among the weighings of a period and the last one before it, however long before."""
     first, lightest, when = 0, weight, end
     for index, ts in enumerate(patient.ts):
-        first = ts if first < ts <= start and patient.kg[index] > weight - _SOMEONE_ELSE else first
+        first = ts if first < ts <= start and patient.kg[index] > weight - SOMEONE_ELSE else first
     for index, ts in enumerate(patient.ts):
         kg = np.float64(patient.kg[index])
-        if first <= ts < end and kg > max(weight - _SOMEONE_ELSE, 0) and (kg, -ts) < (lightest, -when):
+        if first <= ts < end and kg > max(weight - SOMEONE_ELSE, 0) and (kg, -ts) < (lightest, -when):
             lightest, when = kg, ts
     return lightest, when
 
@@ -108,7 +108,7 @@ def _lightest(patient: Record, start: int, end: int, weight: float) -> tuple[flo
 def _remember(patient: Record, ts: int, kg: float) -> None:
     place = 0
     for index in range(_BINS):
-        if patient.ts[index] // _BIN == ts // _BIN and abs(kg - patient.kg[index]) < _SOMEONE_ELSE:
+        if patient.ts[index] // _BIN == ts // _BIN and abs(kg - patient.kg[index]) < SOMEONE_ELSE:
             if kg < patient.kg[index]:
                 patient.kg[index], patient.ts[index] = kg, ts
             return

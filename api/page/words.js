@@ -14,7 +14,7 @@ const NAMES = {
   news2: "NEWS2", news2_part: "NEWS2, one parameter", cad_risk: "CAD risk", silent: "No signal", af: "Atrial fibrillation",
   vt: "Ventricular tachycardia", vf: "Ventricular fibrillation", icd_shock: "Defibrillator shock",
   pause: "Cardiac pause", unreadable: "ECG unreadable",
-  weight_gain_3d: "Weight gained in 3 days", weight_gain_7d: "Weight gained in 7 days",
+  weight_gain_3d: "Weight gained in 3 days", weight_gain_7d: "Weight gained in 7 days", weight_over_dry: "Weight over dry weight",
   resting_bp: "Resting pressure", resting_ecg: "Resting ECG", exercise_max_hr: "Peak exercise rate",
   st_depression: "ST depression", st_slope: "ST slope", st_t_abnormality: "ST-T abnormality",
   lv_hypertrophy: "LV hypertrophy", non_anginal: "Non-anginal", judged: "Verdict", true: "Yes", false: "No",

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import takewhile
 from tempfile import TemporaryDirectory
 from threading import Event, Thread
 from typing import Any
@@ -26,12 +27,15 @@ from pulseward.core.errors import UserError
 from pulseward.core.roles import Role
 from pulseward.core.settings import Settings
 from pulseward.service.start import running
+from pulseward.simulator.at_home import home_patients
 from pulseward.simulator.demo import DemoWard
 from pulseward.simulator.patient import patient_id
 from pulseward.simulator.publishing.publisher import Publisher
 from pulseward.store.records import users
 
 _BEDS = 40
+_HOME_FROM = 10
+"""A smaller ward is shown by itself."""
 
 
 class _Api:
@@ -116,6 +120,13 @@ def _simulated_ward(broker: BrokerAddress, patients: int, api: _Api) -> Iterator
                 for message in messages:
                     publisher.publish(message)
 
+    def send_home() -> None:
+        api("teams/heart-failure", {"members": ["demo"]}, "PUT")
+        with Publisher(broker, stop=stop) as publisher:
+            for patient in takewhile(lambda _: not stop.is_set(), home_patients(ward.start)):
+                api("patients", patient.details() | {"team": "heart-failure"})
+                publisher.publish(patient.history())
+
     def attend() -> None:
         api("teams/cardiology", {"members": ["demo"]}, "PUT")
         for bed in range(1, min(patients, _BEDS) + 1):
@@ -126,8 +137,8 @@ def _simulated_ward(broker: BrokerAddress, patients: int, api: _Api) -> Iterator
         for outcome in ward.outcomes(stop):
             api(f"patients/{outcome.patient}/outcomes", {"cad": outcome.cad})
 
-    with ThreadPoolExecutor(2) as threads:
-        parts = [threads.submit(publish), threads.submit(attend)]
+    with ThreadPoolExecutor(3) as threads:
+        parts = [threads.submit(part) for part in (publish, attend, *[send_home] * (patients >= _HOME_FROM))]
         try:
             yield lambda: [part.result() for part in parts if part.done()]
         finally:

@@ -16,7 +16,7 @@ from pulseward.alerts.rules.rule import Rule
 from pulseward.alerts.rules.silence import Silence
 from pulseward.alerts.rules.stopped_ecg import StoppedEcg
 from pulseward.alerts.setups import Setups
-from pulseward.core.clock import DAY, EARLIEST, LATEST
+from pulseward.core.clock import DAY, EARLIEST, LATEST, SECOND
 from pulseward.core.columns import Ints, joined, rows_of
 from pulseward.core.states import States
 from pulseward.engine.detection.examiner import Examiner
@@ -25,6 +25,9 @@ from pulseward.engine.detection.review import Review, Stretch
 from pulseward.engine.detection.showing import arrivals_of, incoming_of, outlook_of
 from pulseward.engine.stages.hearing import Heard
 from pulseward.engine.stages.scoring import Scored
+
+_DRIFT = 10 * SECOND
+"""An absence ends by the wall clock, however long the timer clock has stood still."""
 
 
 class Detector:
@@ -45,6 +48,8 @@ class Detector:
         ]
         self._pointed_out: dict[str, int] = {}
         """The day of a discharged patient's last notice. Each repeat would be looked up among the stored alerts."""
+        self._behind = LATEST
+        """How far the timer clock was behind the wall when absences were last set on it."""
 
     def detect(self, scored: Scored) -> list[Finding]:
         """What the readings show, and every timer up to the batch's end."""
@@ -56,6 +61,9 @@ class Detector:
             after = (now, tick) if end >= count else (int(incoming.arrival[end - 1]), int(incoming.tick[end - 1]))
             findings += self._examine(rows_of(incoming, slice(start, end)), *after)
         self._devices.names = scored.batch.readings.device_names
+        if abs(now - tick - self._behind) > _DRIFT:
+            self._behind = now - tick
+            self.silence.excuse(np.arange(len(self._states)), tick, now)
         findings += self.silence.detect(arrivals, tick)
         findings += self._devices.detect(arrivals, tick)
         findings += self.warning.detect(outlook_of(scored, arrivals), tick)
@@ -85,6 +93,7 @@ class Detector:
             for rule in self._rules:
                 rule.restart(self._states.slot(patient))
         self.silence.expect(self._states.slots([patient]), tick, now, afresh=readmitted)
+        self.silence.excuse(self._states.slots([patient]), tick, now)
 
     def expect(self, patients: Sequence[str], tick: int, now: int) -> None:
         """Start the wait for these patients' readings, unless it is running."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from pulseward.alerts.evidence import Evidence
 from pulseward.alerts.rules.breaches import Breaches
+from pulseward.alerts.rules.dry_weight import DryWeight
 from pulseward.alerts.rules.pulse import Pulse
 from pulseward.alerts.rules.reports import Reports
 from pulseward.alerts.rules.rule import Rule
@@ -18,7 +19,7 @@ from pulseward.models.exercise import Exercise
 from pulseward.models.latest import Latest
 from pulseward.models.news2 import news2_signals
 
-RULES: tuple[type[Rule[Evidence]], ...] = (Breaches, Pulse, Reports, WeightGain)
+RULES: tuple[type[Rule[Evidence]], ...] = (Breaches, Pulse, Reports, WeightGain, DryWeight)
 
 
 class Examiner:
@@ -44,4 +45,5 @@ class Examiner:
         news2 = news2_signals(values, placed.carried, setups.on_scale_2(patients))
         exercising = self.exercise.advance(slots, ts, values, setups.at_home(patients)).excused
         measured = slots, ts, lag, tick, values, placed.timing, device, news2, gaps, *placed.carried
-        return Evidence(*measured, awaited, exercising, setups.limit_sets(patients)), missed
+        set_up = setups.limit_sets(patients), setups.dry_weights(patients)
+        return Evidence(*measured, awaited, exercising, *set_up), missed

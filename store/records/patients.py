@@ -13,7 +13,9 @@ from pulseward.core.clock import MINUTE
 from pulseward.core.columns import Floats, Ints, Records
 from pulseward.core.vitals import HORIZON, NAMES, VITALS
 from pulseward.engine.records import Outcome, Withdrawn, WorkUp
+from pulseward.engine.worklist.journals import Entry
 from pulseward.store.database import in_parts, upsert
+from pulseward.store.programme import journals
 from pulseward.store.records import key_values, teams
 from pulseward.store.records.admissions import Admission
 from pulseward.store.records.users import User
@@ -40,6 +42,7 @@ class Rows(NamedTuple):
     forecasts: Records
     trends: NDArray[np.uint16]
     trend_steps: Ints
+    journals: Sequence[Entry] = ()
 
 
 class Patient(NamedTuple):
@@ -77,6 +80,7 @@ def save_rows(connection: Connection, shard: int, rows: Rows) -> None:
     values = zip(*columns.values(), strict=True)
     while some := list(islice(values, 1000)):
         connection.exec_driver_sql(statement, some)
+    journals.save(connection, rows.journals)
 
 
 def save_work_ups(connection: Connection, changed: Sequence[WorkUp]) -> None:
@@ -158,6 +162,12 @@ def by_urgency(
 
 def count_monitored(connection: Connection, user: User) -> int:
     return connection.scalar(select(func.count()).select_from(_ids(user, discharged=False).subquery())) or 0
+
+
+def is_monitored(user: User, search: str) -> ColumnElement[bool]:
+    """A condition on `patients`: this user's, not discharged, and found by these words."""
+    condition: ColumnElement[bool] = _ids(user, search, discharged=False).whereclause
+    return condition
 
 
 def _ids(user: User, search: str = "", discharged: bool | None = None) -> Any:

@@ -9,7 +9,7 @@ from unruly import SIZE, unruly_ward
 
 from pulseward.alerts.alert import Turn
 from pulseward.alerts.memory_history import MemoryHistory
-from pulseward.alerts.monitoring import Policy
+from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.rules.early_warning import Outlook
 from pulseward.alerts.rules.rule import Rule
 from pulseward.alerts.setups import Setups
@@ -18,7 +18,7 @@ from pulseward.core.rhythm import Segment
 from pulseward.core.states import States
 from pulseward.core.vitals import COLUMN
 from pulseward.engine.batch import Batch
-from pulseward.engine.engine import Engine
+from pulseward.engine.engine import Engine, Setup
 
 PATIENTS = ["a", "b", "c"]
 each_rule = pytest.mark.parametrize("rule", Rule.__subclasses__(), ids=lambda rule: rule.name)
@@ -41,7 +41,8 @@ def shown_to_rules():
             readings.ts[:] = arrival[0] + (arrival - arrival[0]) * (1, 60)[seed % 2]
             readings.values[:, COLUMN["rr"]] = np.random.default_rng(seed).choice([800, 3500], SIZE, p=[0.99, 0.01])
             ecg = Segment("a", int(arrival[0]), 250, np.zeros(500, np.float32))
-            Engine(MemoryHistory()).step(Batch.recorded(readings, readings.ts + 3_600_000 * (seed == 0), [ecg]))
+            engine = Engine(MemoryHistory(), Setup(monitoring={"a": Monitoring(dry_weight=80)}))
+            engine.step(Batch.recorded(readings, readings.ts + 3_600_000 * (seed == 0), [ecg]))
     return shown
 
 

@@ -1,0 +1,1 @@
+"""Who needs attention today: a month of each patient in brief, and what it shows."""
