@@ -82,9 +82,3 @@ class Caseload(NamedTuple):
     readmitted_ts: Sequence[int]
     marks: Sequence[Marks]
     fibrillation: Mapping[str, Fibrillation]
-
-
-def how_old(ts: int, now: int) -> str:
-    """Days are by UTC, so "yesterday" could be wrong where the reader is. Only what is older has its age said."""
-    days = now // DAY - ts // DAY
-    return f" ({days} days ago)" if days > 1 else ""

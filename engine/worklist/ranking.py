@@ -14,7 +14,7 @@ from pulseward.core.columns import Floats, Ints
 from pulseward.core.vitals import COLUMN, EVENTS, MEASURED, VITALS
 from pulseward.engine.worklist import trends
 from pulseward.engine.worklist.month import DAYS
-from pulseward.engine.worklist.needs import AF_LATELY, Caseload, Fibrillation, Need, how_old
+from pulseward.engine.worklist.needs import AF_LATELY, Caseload, Fibrillation, Need
 
 SHOWN_DAYS = 30
 _SYMPTOM_DAYS = 14
@@ -78,8 +78,8 @@ def _of_symptoms(cases: Caseload) -> Iterator[Need]:
         reported = events >> code & 1
         for row in np.flatnonzero(reported.any(axis=1)).tolist():
             days, ts = tuple((first + np.flatnonzero(reported[row])).tolist()), int(cases.months.reported[row, code])
-            often = f" on {len(days)} days" * (len(days) > 1)
-            words = partial(_said, f"{label} reported{often}{how_old(ts, cases.now)}")
+            often = f" on {len(days)} days, last" * (len(days) > 1)
+            words = partial(_said, f"{label} reported{often} {_ago(ts, cases.now)}")
             yield Need(row, name, urgency, ts / SECOND, ts, words, days=days)
 
 
@@ -103,7 +103,7 @@ def _of_fibrillation(cases: Caseload) -> Iterator[Need]:
                 yield Need(row, "af_burden", urgency, share / _AF_STEP, af.ts, partial(_said, said), well)
         elif not is_known and (ts := max(af.recorded_ts, int(reported[row]))) > cases.now - AF_LATELY:
             how = "on a handheld recording" if ts == af.recorded_ts else "reported"
-            yield Need(row, "af", 58, 0, ts, partial(_said, f"Atrial fibrillation {how}{how_old(ts, cases.now)}"))
+            yield Need(row, "af", 58, 0, ts, partial(_said, f"Atrial fibrillation {how} {_ago(ts, cases.now)}"))
 
 
 def _overdue(cases: Caseload) -> Iterator[Need]:
@@ -135,6 +135,10 @@ def _missing(vital: str, every: float, lasted: int, _: int) -> str:
 
 def _said(words: str, _: int) -> str:
     return words
+
+
+def _ago(ts: int, now: int) -> str:
+    return f"{spoken(now - ts)} ago" if now - ts >= 2 * MINUTE else "just now"
 
 
 def _percent(share: float) -> str:

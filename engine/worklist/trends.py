@@ -9,7 +9,7 @@ from pulseward.core.clock import DAY
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.vitals import COLUMN
 from pulseward.engine.worklist.month import DAYS
-from pulseward.engine.worklist.needs import Caseload, Need, how_old
+from pulseward.engine.worklist.needs import Caseload, Need
 
 _IN_A_WEEK, _IN_A_MONTH, _OVER_DRY, _UNDER_DRY = 1.5, 2.5, 1.5, 2.5
 """In kg. They lie inside the limits of alerts, so that a call may come before one."""
@@ -51,11 +51,11 @@ def of_weight(cases: Caseload, kg: Floats) -> Iterator[Need]:
         start = last[row] - int(np.nanargmin(kg[row, first : last[row] + 1][::-1]))
         period = "a day" if last[row] - start == 1 else f"{last[row] - start} days"
         rise = f"Weight up {now[row] - kg[row, start]:.1f} kg in {period}"
-        return f"{rise}, to {now[row]:.1f} kg{how_old(days[last[row]], cases.now)}"
+        return f"{rise}, to {now[row]:.1f} kg{_how_old(days[last[row]], cases.now)}"
 
     def distance(row: int) -> str:
         side = f"{abs(now[row] - dry[row]):.1f} kg {'above' if now[row] > dry[row] else 'below'}"
-        return f"{side} the dry weight of {dry[row]:.1f} kg{how_old(days[last[row]], cases.now)}"
+        return f"{side} the dry weight of {dry[row]:.1f} kg{_how_old(days[last[row]], cases.now)}"
 
     is_over = over > _bounds(cases, "weight_over_dry.above.medium", _OVER_DRY)[:, None] - _SLACK
     for kind, signs, urgency, grade, words in (
@@ -98,7 +98,7 @@ def _of_pressure(
 
     def words(row: int) -> str:
         side = "above" if step > 0 else "below"
-        return f"{said} {worst[row]:.0f} mmHg{how_old(days[day[row]], cases.now)}, {side} {bounds[row]:g}"
+        return f"{said} {worst[row]:.0f} mmHg{_how_old(days[day[row]], cases.now)}, {side} {bounds[row]:g}"
 
     urgency = (25 if step > 0 else 45) + 12 * steps
     return _needs(kind, steps > 0, urgency, worst / step, days[day], words, _well(beyond > 0, values, days))
@@ -143,3 +143,9 @@ def _median(values: Floats) -> Floats:
     """Of each row, and always one of its values: the higher of two middle ones."""
     middle = np.minimum((~np.isnan(values)).sum(axis=1) // 2, DAYS - 1)
     return np.asarray(np.sort(values, axis=1)[np.arange(len(values)), middle])
+
+
+def _how_old(ts: int, now: int) -> str:
+    """Days are by UTC, so "yesterday" could be wrong where the reader is. Only what is older has its age said."""
+    days = now // DAY - ts // DAY
+    return f" ({days} days ago)" if days > 1 else ""

@@ -20,11 +20,9 @@ def test_a_review_moves_a_patient_off_the_list_and_the_filter_survives_back(sign
     row = page.locator(f"li[data-row=home-0{number}]")
     expect(row.get_by_role("link", name="Call")).to_have_attribute("href", f"tel:+1202555010{number}")
     assert_accessible(page)
-    page.screenshot(path=f"/tmp/wl-{number}a.png", full_page=True)  # SHOT
     button(row, "Reviewed").click()
     page.get_by_label("Note").fill("Phoned <b>today</b>")
     assert_accessible(page)
-    page.screenshot(path=f"/tmp/wl-{number}b.png")  # SHOT
     button(page.get_by_role("dialog"), "Reviewed").click()
     page.mouse.move(0, 0)
     expect(row).to_have_count(0)

@@ -74,6 +74,7 @@ def test_a_review_covers_only_what_was_seen_and_is_erased_with_its_patient(site)
     assert [each["note"] for each in site.get("patients/seen/reviews")["items"]] == [None, "Phoned"]
     for nonsense in ("é", "abc", "W10="):
         assert site.post("patients/seen/reviews", {"seen": nonsense}).status_code == 422
+    site.post("patients/seen/discharge")
     assert site.http.delete("/api/v1/patients/seen").is_success
     enrol(site, "seen")
     assert (row(site, "seen")["review"], row(site, "seen")["days_with_readings"]) == (None, 0)

@@ -12,7 +12,7 @@ import { NONE, SECOND, ago, figure, listed, moment } from "../words.js";
 
 const PAGE = 50;
 const RENEW_AFTER = 10 * SECOND;
-const SCOPES = { due: ["To review", "due"], reviewed: ["Reviewed", "reviewed"], all: ["Everyone", "patients"] };
+const SCOPES = { due: ["To review", "due"], reviewed: ["Reviewed", "reviewed"], all: ["All", "patients"] };
 /** Each with the least span of its scale, so that a calm patient's line looks calm. */
 const TRENDS = [["weight", "Weight", "kg", 4], ["hr", "Resting pulse", "/min", 25], ["sbp", "Systolic", "mmHg", 50]];
 
@@ -109,8 +109,8 @@ function row(item, review) {
 
 function adherence({ days_with_readings: days, last_reading_ts: last }) {
   return h("div",
-    h("small", "Days read"),
-    h("span", days === null ? h("small", "Counting…") : [h("b", days), h("small", " of 30")]),
+    h("small", "Readings"),
+    h("span", days === null ? h("small", "Counting…") : [h("b", days), h("small", "/30 days")]),
     h("small", last ? `last ${ago(last)}` : "none yet"));
 }
 
