@@ -56,7 +56,7 @@ class Setups:
         return np.asarray(self._table.rows["other_profile"][slots] ^ (self._policy.default_profile is Profile.HOME))
 
     def followed(self, slots: Ints) -> Flags:
-        return self.at_home(slots) | self._table.rows["followed"][slots]
+        return np.asarray(self.at_home(slots) | self._table.rows["followed"][slots])
 
     def dry_weights(self, slots: Ints) -> Floats:
         return self._table.rows["dry_weight"][slots]

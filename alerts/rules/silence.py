@@ -54,6 +54,8 @@ class Silence(Rule[Arrivals]):
         """Set the end of these patients' absences on the timer clock. One that was cut short ends now."""
         rows, remaining = self._table.rows, self._setups.away_until(slots) - now
         concerned = (remaining > 0) | (rows["back"][slots] > tick)
+        if not concerned.any():
+            return
         rows["back"][slots[concerned]] = tick + np.maximum(remaining[concerned], 0)
         missed = slots[(remaining > 0) & (rows["on"][slots] != 0)]
         rows["left"][missed], rows["left_ts"][missed] = tick, now

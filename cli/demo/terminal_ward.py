@@ -53,9 +53,11 @@ class TerminalWard:
     def _table(self, alerts: list[Json]) -> Table:
         active = sorted((a for a in alerts if a["active"]), key=lambda alert: -_URGENCY.index(alert["priority"]))
         gravest = {alert["patient"]: alert for alert in active}
-        patients = self._api("patients?sort=urgency&limit=200")["items"]
+        everyone = self._api("patients?sort=urgency&limit=200")["items"]
+        patients = [patient for patient in everyone if patient["profile"] == "ward"]
         shown = patients[: max(3, self._console.height - len(self._links) - _ALERT_LINES - 5)]
         more = f"{len(shown)} of the patients. " if len(shown) < len(patients) else ""
+        more += "Those at home are on the page's worklist. " * (len(patients) < len(everyone))
         headings = "Patient", "HR", "HR, 4 h", "SpO2", "Resp", "BP", "NEWS2", "Next 4 h", "CAD", "Alert"
         table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
         table.caption = f"{more}All simulated. Ctrl-C stops."

@@ -63,7 +63,7 @@ def days_with_readings(hours: Ints, now: int, offset: int) -> Ints:
     middles = (now // DAY + 1 - DAYS) * DAY + np.arange(24 * DAYS) * (DAY // 24) + DAY // 48
     ago = (now + offset) // DAY - (middles + offset) // DAY
     heard = (hours[:, :, None] >> np.arange(24) & 1).reshape(len(hours), 24 * DAYS)
-    return np.sum([heard[:, ago == day].any(axis=1) for day in range(SHOWN_DAYS)], axis=0, dtype=np.int64)
+    return np.asarray(np.sum([heard[:, ago == day].any(axis=1) for day in range(SHOWN_DAYS)], axis=0))
 
 
 def last_reading(cases: Caseload) -> Ints:

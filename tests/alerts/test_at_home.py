@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from timeline import HOUR, MINUTE, Timeline
 
 from pulseward.alerts.monitoring import Monitoring
+from pulseward.alerts.rules.silence import overdue_after
 from pulseward.core.profiles import Profile
 from pulseward.core.readings import Readings
 from pulseward.engine.batch import Batch
@@ -104,7 +105,8 @@ def test_nothing_is_missed_during_an_absence_and_the_wait_starts_afresh(unheard_
             home.publish({"ts": home.ts(), "temp": 37})
         assert day < unheard_days or not is_active(home, "silent")
         home.wait(DAY)
-    home.publish({"ts": home.ts(), "temp": 37}) if keeps_a_watch else None
+    if keeps_a_watch:
+        home.publish({"ts": home.ts(), "temp": 37})
     assert is_active(home, "silent")
 
 
@@ -124,6 +126,15 @@ def test_an_absence_ends_by_the_wall_clock_though_the_service_was_down():
     for days, raised in ((0, 0), (2, 0), (3, 1)):
         result = home.engine.step(Batch.at(home.ts((9 + days) * DAY), home.ts(days * DAY), Readings.none()))
         assert sum(event.change == "raised" for event in result.events) == raised
+
+
+def test_the_worklist_and_the_alert_agree_on_when_a_reading_is_overdue():
+    home = set_up(Timeline(), expect={"weight": DAY})
+    home.publish({"ts": home.ts(), "weight": 80})
+    home.wait(overdue_after(1000 * DAY) / 1000 - 1)
+    assert not home.alerts("silent")
+    home.wait(1)
+    assert is_active(home, "silent")
 
 
 def test_an_absence_hides_no_danger():
