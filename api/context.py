@@ -23,17 +23,20 @@ class Context(Parts):
     """For whatever asks the series store for some thousands of rows at most."""
     long_history: Lane = field(default_factory=lambda: Lane("long reads of history", 2))
     """For the rest. One may take 150 MB."""
+    previews: Lane = field(default_factory=lambda: Lane("previews of limits", 2))
+    """One may go over a million readings, and must not keep a retraction waiting."""
+    reports: Lane = field(default_factory=lambda: Lane("reports", 2))
     _reads: Lane = field(default_factory=lambda: Lane("reads", 40))
     _writes: Lane = field(default_factory=lambda: Lane("changes", 16))
 
-    async def read(self, query: Callable[[Connection], T]) -> T:
+    async def read(self, query: Callable[[Connection], T], lane: Lane | None = None) -> T:
         """Run a query without holding up the other requests."""
 
         def run() -> T:
             with self.database.reading() as connection:
                 return query(connection)
 
-        return await self._reads.run(run)
+        return await (lane or self._reads).run(run)
 
     async def write(self, change: Callable[[Connection], T]) -> T:
         def run() -> T:

@@ -33,6 +33,7 @@ from pulseward.service.snapshots import Snapshots
 from pulseward.service.timer_clock import TimerClock
 from pulseward.store.database import Database
 from pulseward.store.log import Log
+from pulseward.store.programme import stays
 from pulseward.store.records import alerts, command_queue, erasure, key_values, outbox, patients, refusals, retractions
 from pulseward.store.records.command_queue import Delivery, Queued
 from pulseward.store.rhythm import episodes, strips, waveforms
@@ -174,6 +175,7 @@ class Service:
                     return last
                 if rows:
                     patients.save_rows(connection, self.log.shard, rows)
+                stays.reach_back(connection, batch.readings, batch.now)
                 patients.save_work_ups(connection, result.work_ups)
                 refusals.save(connection, decoded.refusals)
                 command_queue.finish(connection, command_ids)

@@ -6,8 +6,10 @@ from threading import Event
 from pulseward.core import clock
 from pulseward.core.errors import UserError
 from pulseward.core.settings import Settings
+from pulseward.core.vitals import NAMES
 from pulseward.store import retention
 from pulseward.store.database import Database
+from pulseward.store.programme import stays
 from pulseward.store.series.interface import Series
 
 log = logging.getLogger(__name__)
@@ -23,7 +25,22 @@ class Housekeeping:
                 self._trim(stop)
             except UserError as error:
                 log.warning("Old data was not deleted: %s.", error)
+            try:
+                self._date_stays(stop)
+            except UserError as error:
+                log.warning("Patients' first readings were not looked up: %s.", error)
             stop.wait(clock.HOUR / clock.SECOND)
+
+    def _date_stays(self, stop: Event) -> None:
+        """Of the patients from a release that did not note when each was enrolled."""
+        with self._database.reading() as connection:
+            undated = stays.undated(connection)
+        for patient in undated:
+            if stop.wait(0.02):
+                return
+            first = self._series.read("vitals", patient, NAMES, clock.EARLIEST, clock.LATEST, None, 1).ts
+            with self._database.writing() as connection:
+                stays.date(connection, patient, int(first.min(initial=clock.now())))
 
     def _trim(self, stop: Event) -> None:
         settings, now = self._settings, clock.now()

@@ -5,11 +5,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, delete, false, select, true, tuple_, update
 
 from pulseward.alerts.delivery.destination import Status
+from pulseward.store.records import key_values
 from pulseward.store.rhythm.strips import is_in_a_strip
 from pulseward.store.tables import (
     alert_events,
     alerts,
     audit,
+    calls,
     deliveries,
     mentions,
     refusals,
@@ -20,6 +22,7 @@ from pulseward.store.tables import (
 )
 
 BITE = 2000
+_WHOLE_SINCE = "alerts.whole_since"
 
 
 def trim_history(connection: Connection, before: int) -> int:
@@ -39,9 +42,16 @@ def trim_history(connection: Connection, before: int) -> int:
 def trim_alerts(connection: Connection, before: int) -> int:
     """Only those that are closed, each with its whole timeline."""
     old = connection.scalars(select(alerts.c.id).where(~alerts.c.open, alerts.c.cleared_ts < before).limit(BITE)).all()
-    for table in (alert_events, mentions, strips):
+    for table in (alert_events, calls, mentions, strips):
         connection.execute(delete(table).where(table.c.alert_id.in_(old)))
+    if old:
+        key_values.put(connection, _WHOLE_SINCE, max(before, alerts_whole_since(connection)))
     return connection.execute(delete(alerts).where(alerts.c.id.in_(old))).rowcount
+
+
+def alerts_whole_since(connection: Connection) -> int:
+    """No alert or call from this time on has been trimmed, whatever the settings have been."""
+    return int(key_values.get(connection, _WHOLE_SINCE, 0))
 
 
 def trim_audit(connection: Connection, before: int) -> int:

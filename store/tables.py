@@ -39,6 +39,7 @@ patients = Table(
     Column("forecast_inputs", LargeBinary, nullable=False),
     Column("trend", LargeBinary, nullable=False),
     Column("trend_step", BigInteger, nullable=False),
+    Column("since_ts", BigInteger),
 )
 work_ups = Table(
     "work_ups",
@@ -77,6 +78,11 @@ alerts = Table(
     Column("onset_ts", BigInteger, nullable=False),
     Column("cleared_ts", BigInteger),
     Column("alert", JSON, nullable=False),
+    *(Column(name, BigInteger) for name in ("raised_ts", "shown_ts", "answered_ts")),
+    Column("true_alarm", Boolean),
+    Column("withdrawn", Text),
+    # It holds all that the alarm report reads, so a year's report opens no alert.
+    Index("alerts_to_report", "raised_ts", "patient", "kind", "shown_ts", "answered_ts", "true_alarm", "withdrawn"),
     Index("alerts_of_patient", "patient", "onset_ts", "position"),
     Index("open_alerts_of_patient", "patient", "open"),
     Index("open_alerts", "open", "onset_ts", "position"),
@@ -98,6 +104,22 @@ alert_events = Table(
     Column("by", Text),
     Column("note", Text),
     Column("alert", JSON, nullable=False),
+)
+calls = Table(
+    "calls",
+    metadata,
+    Column("alert_id", Text, primary_key=True),
+    Column("event", BigInteger, primary_key=True, autoincrement=False),
+    Column("ts", BigInteger, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("patient", "kind")),
+    Index("calls_to_report", "ts", "patient", "kind"),
+)
+absences = Table(
+    "absences",
+    metadata,
+    Column("patient", Text, primary_key=True),
+    Column("since", BigInteger, primary_key=True, autoincrement=False),
+    Column("until", BigInteger, nullable=False),
 )
 shards = Table(
     "shards",

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from pulseward.alerts.alert import Priority
 from pulseward.alerts.limits import check_order, check_thresholds
-from pulseward.alerts.monitoring import Monitoring
+from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.paging import Mute
 from pulseward.api.access import Clinician, Physician, TheirPatient
 from pulseward.api.context import Context, Ctx
@@ -23,11 +23,14 @@ from pulseward.core.profiles import Profile
 from pulseward.core.readings import PATIENT_ID
 from pulseward.core.roles import Role
 from pulseward.engine import commands
+from pulseward.store.programme import stays
 from pulseward.store.records import admissions, patients, teams
 from pulseward.store.records.admissions import Admission
 from pulseward.store.records.users import User
 
 router = APIRouter(tags=["care"])
+
+Thresholds = dict[str, Annotated[FiniteFloat, Field(strict=True)] | None]
 
 
 class Details(Body):
@@ -131,22 +134,12 @@ async def get_limits(context: Ctx, patient: TheirPatient) -> Listing[Limit]:
 
 
 @router.patch("/patients/{id}/limits")
-async def change_limits(
-    context: Ctx,
-    user: Physician,
-    patient: TheirPatient,
-    thresholds: dict[str, Annotated[FiniteFloat, Field(strict=True)] | None],
-) -> Listing[Limit]:
+async def change_limits(context: Ctx, user: Physician, patient: TheirPatient, thresholds: Thresholds) -> Listing[Limit]:
     """By name, such as `{"hr.above.medium": 120}`. The others stay in force; null goes back to the profile's."""
-    check_thresholds(thresholds)
     policy = await context.read(admissions.policy)
 
     def change(admission: Admission) -> Admission:
-        merged = {**admission.monitoring.limits, **thresholds}
-        limits = {name: threshold for name, threshold in merged.items() if threshold is not None}
-        monitoring = replace(admission.monitoring, limits=limits)
-        check_order(policy.limits_of(monitoring), limits, thresholds)
-        return replace(admission, monitoring=monitoring)
+        return replace(admission, monitoring=with_thresholds(admission.monitoring, thresholds, policy))
 
     await _amend(context, user, patient.id, change)
     return await get_limits(context, patient)
@@ -188,12 +181,23 @@ async def end_pause(context: Ctx, user: Clinician, patient: TheirPatient) -> Pat
     return await as_changed(context, user, patient.id)
 
 
+def with_thresholds(monitoring: Monitoring, thresholds: Thresholds, policy: Policy) -> Monitoring:
+    check_thresholds(thresholds)
+    limits = {name: value for name, value in {**monitoring.limits, **thresholds}.items() if value is not None}
+    changed = replace(monitoring, limits=limits)
+    check_order(policy.limits_of(changed), limits, thresholds)
+    return changed
+
+
 async def _amend(context: Context, user: User, patient: str, change: Callable[[Admission], Admission]) -> Patient:
     def write(connection: Connection) -> commands.Command:
         admission = change(before := admissions.get(connection, patient))
         teams.check(connection, admission.team)
         admissions.save(connection, admission)
-        return admission.set_up(before, user.name)
+        command = admission.set_up(before, user.name)
+        if command.readmitted and before.monitoring.discharged_ts:
+            stays.note_absence(connection, patient, before.monitoring.discharged_ts, clock.now())
+        return command
 
     await context.command(write)
     # Whoever hands a patient to another team is still shown that it worked.

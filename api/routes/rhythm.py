@@ -91,22 +91,21 @@ async def get_rhythm(
     listed: Annotated[bool, Query(alias="episodes", description="False leaves them out, however many.")] = True,
 ) -> Summary:
     """By default, of the last 24 hours."""
-    start, end = _period(start or (end or clock.now()) - clock.DAY, end or clock.now() + MAX_AHEAD, _LONGEST_PERIOD)
-    zone = _zone(timezone)
-    most = _MOST_LISTED if listed else _MOST_SUMMED
-    found = await context.read(lambda connection: episodes.within(connection, patient.id, start, end, most + 1))
-    if len(found) > most:
-        raise UserError(f"the period holds over {most:,} episodes; shorten it")
+    start, end = checked_period(
+        start or (end or clock.now()) - clock.DAY, end or clock.now() + MAX_AHEAD, _LONGEST_PERIOD
+    )
+    zone = zone_named(timezone)
+    found = await episodes_of(context, patient.id, start, end, _MOST_LISTED if listed else _MOST_SUMMED)
     spots = await context.read(lambda connection: waveforms.recordings(connection, patient.id, start, end))
     counted = await context.history.run(
         context.series.read, "scores", patient.id, COUNTS[:-1], start, end + 1, None, 10**6
     )
-    by_day = await context.history.run(_by_day, found, zone)
+    by_day = await context.history.run(rhythms_by_day, found, zone)
     return Summary.model_validate(
-        _burden(sum(by_day.values(), Counter[Rhythm]()))
+        burden_of(sum(by_day.values(), Counter[Rhythm]()))
         | dict(zip(COUNTS[:-1], np.nansum(counted.values, axis=0).tolist(), strict=True))
         | {"episodes": [each._asdict() | {"rhythm": each.rhythm.word} for each in found if listed]}
-        | {"days": [_burden(lengths) | {"date": day} for day, lengths in by_day.items()]}
+        | {"days": [burden_of(lengths) | {"date": day} for day, lengths in by_day.items()]}
         | {"recordings": [each._asdict() for each in spots]}
     )
 
@@ -122,7 +121,7 @@ async def get_ecg(
     """Up to ten minutes; by default, the newest ten seconds. If there is no ECG of the period, the answer is 404."""
     if not (start or end):
         end = await context.read(lambda connection: waveforms.newest(connection, patient.id, spot=spot)) or clock.now()
-    first, last = _period(start or (end or 0) - _LIVE, end or (start or 0) + _LIVE, LONGEST_TRACE)
+    first, last = checked_period(start or (end or 0) - _LIVE, end or (start or 0) + _LIVE, LONGEST_TRACE)
     return await _answer(context, lambda connection: waveforms.trace(connection, patient.id, first, last, spot=spot))
 
 
@@ -143,6 +142,15 @@ async def get_strip(
     return await _answer(context, read, at=ts, moments=moments)
 
 
+async def episodes_of(
+    context: Context, patient: str, start: int, end: int, most: int = _MOST_SUMMED
+) -> list[StoredEpisode]:
+    found = await context.read(lambda connection: episodes.within(connection, patient, start, end, most + 1))
+    if len(found) > most:
+        raise UserError(f"the period holds over {most:,} episodes; shorten it")
+    return found
+
+
 async def _answer(context: Context, read: Callable[[Connection], waveforms.Trace | None], **more: object) -> Response:
     def encoded(connection: Connection) -> bytes:
         if (trace := read(connection)) is None:
@@ -156,7 +164,7 @@ async def _answer(context: Context, read: Callable[[Connection], waveforms.Trace
     return Response(await context.read(encoded), media_type="application/json")
 
 
-def _period(start: int, end: int, longest: int) -> tuple[int, int]:
+def checked_period(start: int, end: int, longest: int) -> tuple[int, int]:
     if start > end:
         raise UserError("`from` is after `to`")
     if end - start > longest:
@@ -164,14 +172,14 @@ def _period(start: int, end: int, longest: int) -> tuple[int, int]:
     return start, end
 
 
-def _zone(name: str) -> ZoneInfo:
+def zone_named(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise UserError(f"`timezone` is {quoted(name)}; give a name such as UTC or Europe/Paris") from None
 
 
-def _by_day(found: Sequence[StoredEpisode], zone: ZoneInfo) -> dict[date, Counter[Rhythm]]:
+def rhythms_by_day(found: Sequence[StoredEpisode], zone: ZoneInfo) -> dict[date, Counter[Rhythm]]:
     """The milliseconds of each rhythm."""
     days: dict[date, Counter[Rhythm]] = {}
     for _, rhythm, since, until in found:
@@ -183,7 +191,7 @@ def _by_day(found: Sequence[StoredEpisode], zone: ZoneInfo) -> dict[date, Counte
     return days
 
 
-def _burden(lengths: Counter[Rhythm]) -> dict[str, object]:
+def burden_of(lengths: Counter[Rhythm]) -> dict[str, object]:
     readable, af = lengths.total() - lengths[Rhythm.UNREADABLE], lengths[Rhythm.AF]
     share = round(af / readable, 4) if readable else None
     return {"readable_seconds": readable / clock.SECOND, "af_seconds": af / clock.SECOND, "af_burden": share}

@@ -49,7 +49,7 @@ def rescore(past: Excerpt, slot: int, setups: Setups, serving: Forecaster, at: M
         Scoring(states, serving.model),
         RestingPressure(states),
     )
-    for readings in _in_parts(past, at):
+    for readings in as_if_live(past, at):
         placement = place(_as_received(readings, slot, setups, at))
         impute(placement)
         news2.append(score.recall(placement, serving.learned)["news2"])
@@ -74,7 +74,7 @@ def news2_anew(before: Excerpt, after: Excerpt, changed: Ints, slot: int, setups
 def _news2(past: Excerpt, slot: int, setups: Setups, at: Moment) -> Excerpt:
     states, past = _of_one(), past.measured()
     place, score = Placing(states), News2(states)
-    parts = [score(place(_as_received(readings, slot, setups, at))) for readings in _in_parts(past, at)]
+    parts = [score(place(_as_received(readings, slot, setups, at))) for readings in as_if_live(past, at)]
     return Excerpt(past.ts, np.concatenate([np.empty(0), *parts])[:, None]).measured()
 
 
@@ -82,7 +82,7 @@ def reexamine(past: Excerpt, patient: str, slot: int, setups: Setups, at: Moment
     """The rules' tables as these readings alone would leave them, with the patient in slot 0; and their findings."""
     states, findings = _of_one(patient), []
     examiner = Examiner(states, setups)
-    for readings in _in_parts(past, at):
+    for readings in as_if_live(past, at):
         evidence, _ = examiner.evidence(readings, readings.slots + slot)
         for rule in examiner.rules:
             findings += rule.detect(evidence, at.tick if readings.ts[-1] == past.ts[-1] else 0)
@@ -101,7 +101,7 @@ def _of_one(patient: str = "patient") -> States:
     return states
 
 
-def _in_parts(past: Excerpt, at: Moment) -> Iterator[Ordered]:
+def as_if_live(past: Excerpt, at: Moment) -> Iterator[Ordered]:
     """As if each had arrived when it was measured."""
     for start in range(0, len(past), _AT_ONCE):
         ts, sent = past.ts[start : start + _AT_ONCE], past.values[start : start + _AT_ONCE]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or_, select, tuple_, update
 
 from pulseward.alerts.alert import SYSTEM, Alert, AlertEvent, Change, Priority
 from pulseward.alerts.paging import Mute
@@ -12,9 +12,9 @@ from pulseward.store.database import Database, in_parts, upsert
 from pulseward.store.records import key_values, teams
 from pulseward.store.records.patients import in_shard
 from pulseward.store.records.users import User
-from pulseward.store.tables import admissions, alert_events, alerts, mutes
+from pulseward.store.tables import admissions, alert_events, alerts, calls, mutes
 
-_SEARCHABLE = set(alerts.c.keys()) - {"position", "alert"}
+_SEARCHABLE = set(alerts.c.keys()) - {"position", "alert", "shown_ts", "answered_ts"}
 _SAVED_AT_ONCE = 1000
 CURSOR = "[0-9]{1,15}-[0-9]{1,18}"
 
@@ -55,7 +55,22 @@ def _save(connection: Connection, events: Sequence[AlertEvent], now: int) -> Non
     for number, (_, alert, *_) in numbered:
         columns = {name: getattr(alert, name) for name in _SEARCHABLE}
         standing[alert.id] = columns | {"alert": alert, "position": standing.get(alert.id, {}).get("position", number)}
-    upsert(connection, alerts, standing.values(), keep=["position"])
+    upsert(connection, alerts, (row | {"shown_ts": now} for row in standing.values()), keep=["position", "shown_ts"])
+    _note_for_reports(connection, numbered, now)
+
+
+def _note_for_reports(connection: Connection, numbered: Sequence[tuple[int, AlertEvent]], now: int) -> None:
+    """Calls, since their events are trimmed long before the alert; and the first acknowledgement, which news undoes."""
+    made = [
+        {"alert_id": alert.id, "event": number, "ts": now, "patient": alert.patient, "kind": alert.kind}
+        for number, (_, alert, notify, *_) in numbered
+        if notify
+    ]
+    if made:
+        connection.execute(insert(calls), made)
+    if answered := [event.alert.id for _, event in numbered if event.change is Change.ACKNOWLEDGED]:
+        first = alerts.c.id.in_(answered), alerts.c.answered_ts.is_(None)
+        connection.execute(update(alerts).where(*first).values(answered_ts=now))
 
 
 def save_pauses(connection: Connection, changed: Sequence[Mute], now: int) -> None:
@@ -91,10 +106,7 @@ def listed(
     **equal: object,
 ) -> list[Listed]:
     """Latest onset first, of those that were active within `period`. `equal` filters on what it gives a value."""
-    columns = dict(alerts.c.items()) | {
-        "team": admissions.c.team,
-        "true_alarm": alerts.c.alert["true_alarm"].as_boolean(),
-    }
+    columns = dict(alerts.c.items()) | {"team": admissions.c.team}
     query = _with_patient(select(alerts.c.position, alerts.c.alert), alerts.c.patient)
     query = query.where(teams.visible_to(user, alerts.c.patient))
     query = query.where(*(columns[name] == value for name, value in equal.items() if value is not None))

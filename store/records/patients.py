@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, delete, func, select
 
+from pulseward.core import clock
 from pulseward.core.clock import MINUTE
 from pulseward.core.columns import Floats, Ints, Records
 from pulseward.core.vitals import HORIZON, NAMES, VITALS
@@ -67,10 +68,11 @@ def save_rows(connection: Connection, shard: int, rows: Rows) -> None:
         "forecast_inputs": map(np.ndarray.tobytes, rows.forecasts["inputs"].astype("<f4")),
         "trend": map(np.ndarray.tobytes, rows.trends.astype("<u2")),
         "trend_step": rows.trend_steps.tolist(),
+        "since_ts": [clock.now()] * len(rows.ids),
     }
     # Thousands of rows a second pass here, and SQLAlchemy's handling of each would cost more than the database's.
     blanks = ", ".join(["?" if connection.dialect.paramstyle == "qmark" else "%s"] * len(columns))
-    changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in ("id", "shard"))
+    changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in ("id", "shard", "since_ts"))
     statement = (
         f"INSERT INTO patients ({', '.join(columns)}) VALUES ({blanks}) ON CONFLICT (id) DO UPDATE SET {changes}"
     )

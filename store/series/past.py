@@ -1,6 +1,6 @@
 """Reads a period of a patient's series, or as much of their past as the models and rules remember."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,9 +8,13 @@ from pulseward.core.clock import EARLIEST, LATEST
 from pulseward.core.errors import UserError
 from pulseward.core.vitals import NAMES
 from pulseward.engine.retraction.excerpt import LAST_VALUES, MOST_REMEMBERED, REMEMBERED, Excerpt, remembered
-from pulseward.store.series.interface import MEASUREMENTS, Series
+from pulseward.engine.retraction.hindsight import REACH
+from pulseward.store.series.interface import MEASUREMENTS, Columns, Series
 
 _MOST_IN_A_PERIOD, _PART = 1_000_000, 20_000
+_MOST_REPLAYED, _REPLAYED_AT_ONCE = 2_000_000, 8192
+_LIMITED = [name for name in NAMES if name not in ("battery", "event", "rr")]
+"""The vitals that may bear on a limit."""
 
 
 def read_period(series: Series, measurement: str, patient: str, since: int, until: int) -> Excerpt:
@@ -32,12 +36,33 @@ def read_past(series: Series, patient: str, but: tuple[int, int] | None = None) 
     def last(fields: Sequence[str], since: int, limit: int) -> list[Excerpt]:
         parts = []
         for start, end in (period for period in periods if max(period[0], since) < period[1]):
-            found = series.read_last("vitals", patient, fields, max(start, since), end, limit)
-            values = np.full((len(found.ts), len(NAMES)), np.nan)
-            values[:, [NAMES.index(field) for field in fields]] = found.values
-            parts.append(Excerpt(found.ts, values))
+            parts.append(_widened(series.read_last("vitals", patient, fields, max(start, since), end, limit), fields))
         return parts
 
     each_vital = Excerpt.none().joined(*(part for name in NAMES for part in last([name], EARLIEST, LAST_VALUES)))
     newest = int(each_vital.ts.max(initial=EARLIEST))
     return remembered(each_vital.joined(*last(NAMES, newest - REMEMBERED, MOST_REMEMBERED)))
+
+
+def read_for_replay(series: Series, patient: str, start: int, end: int) -> Iterator[Excerpt]:
+    """A period, after as much as the rules remember from before it.
+
+    In small parts, so that neither the memory nor the interpreter is ever held for all of them.
+    """
+    since, count = start - REACH, 0
+    earlier = (
+        _widened(series.read_last("vitals", patient, fields, EARLIEST, since, LAST_VALUES), fields)
+        for fields in (_LIMITED, ["weight"])
+    )
+    yield Excerpt.none().joined(*earlier)
+    while len((part := series.read("vitals", patient, _LIMITED, since, end, None, _REPLAYED_AT_ONCE)).ts):
+        if (count := count + len(part.ts)) > _MOST_REPLAYED:
+            raise UserError(f"this period has over {_MOST_REPLAYED:,} readings, which is too many to go over again")
+        yield _widened(part, _LIMITED)
+        since = int(part.ts[-1]) + 1
+
+
+def _widened(found: Columns, fields: Sequence[str]) -> Excerpt:
+    values = np.full((len(found.ts), len(NAMES)), np.nan)
+    values[:, [NAMES.index(field) for field in fields]] = found.values
+    return Excerpt(found.ts, values)

@@ -94,8 +94,9 @@ class SqliteSeries:
         self._database.close()
 
     def _rows(self, query: str, patient: str, start: int, end: int) -> list[tuple[float | None, ...]]:
-        with self._database.reading() as connection:
-            return [tuple(row) for row in connection.exec_driver_sql(query, (patient, start, end))]
+        with self._database.reading() as connection, connection.exec_driver_sql(query, (patient, start, end)) as result:
+            # The driver's own tuples, since wrapping each row would cost more than reading it.
+            return list(result.cursor.fetchall())
 
 
 def _select(columns: Sequence[str], measurement: str, fields: Sequence[str]) -> str:
