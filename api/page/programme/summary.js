@@ -25,7 +25,7 @@ export function summaryView(id) {
     heading: h("a", { href: `#/patients/${id}` }, "← Back to the patient"),
     fetch: (period) => get(`patients/${id}/summary`, { ...period, timezone: timeZone }),
     actions: () => h("button.primary", { onclick: () => print() }, "Print"),
-    content: (summary) => h("article.card.sheet",
+    content: (summary) => h("article.card.visit",
       identity(summary),
       keyFigures(summary),
       charts(summary),

@@ -1,12 +1,12 @@
 // A patient's own limits, and what a change of them would have raised.
 
-import { Problem, send } from "../api.js";
+import { send } from "../api.js";
 import { h, show } from "../dom.js";
 import { toast } from "../forms.js";
 import { refresh } from "../live.js";
 import { highBeside } from "../parts.js";
 import { about, nonEmpty, path } from "./patient-forms.js";
-import { count, lowered, moment, named } from "../words.js";
+import { capital, count, lowered, moment, named } from "../words.js";
 
 const COMPARISONS = { ">": "above", "<": "below", ">=": "at or above", "<=": "at or below" };
 const TYPING_PAUSE = 500;
@@ -66,11 +66,9 @@ export function editLimits(patient, limits) {
 
   /** Puts an error under the field that it is about. Of two that clash, that is one that was changed. */
   function blame(error, { focus = false } = {}) {
-    const isNamed = (field) => error instanceof Problem && error.message.includes(field.limit.name);
-    const isSubject = (field) => error.message.startsWith(`Limit ${field.limit.name} `);
-    const field = changed().find(isSubject) ?? changed().find(isNamed);
+    const field = changed().find(({ limit }) => error.message.includes(limit.name));
     if (!field) return false;
-    fault.textContent = `${inWords(error.message.replace(`Limit ${field.limit.name} `, "This limit ").replace(/^Limit /, ""), limits)}.`;
+    fault.textContent = `${capital(inWords(error.message.replace(field.limit.name, "this limit"), limits))}.`;
     field.element.append(fault);
     field.input.setAttribute("aria-invalid", true);
     field.input.setAttribute("aria-describedby", fault.id);
@@ -103,7 +101,7 @@ function limitField(limit, limits) {
   return { limit, own, input, element, read: () => (input.value ? input.valueAsNumber : null) };
 }
 
-const inWords = (message, limits) => limits.reduce((said, limit) => said.replaceAll(limit.name, `“${limitName(limit)}” (${limit.priority})`), message);
+const inWords = (message, limits) => limits.reduce((said, limit) => said.replaceAll(limit.name, `“${limitName(limit)}” (${limit.priority})`), message.replace(/^Limit /, ""));
 
 function comparison({ readings, alerts, present_alerts }) {
   if (!readings) return h("p", "There are no readings from the last 7 days to try these limits on.");
