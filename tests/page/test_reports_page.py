@@ -36,7 +36,7 @@ def month(ward):
 def test_limits_are_previewed_and_an_error_stands_in_view_beside_its_field(ward, signed_in, size):
     page = signed_in("patients/p12", **size)
     button(page, "Limits").click()
-    preview, fault = page.locator(".preview"), page.locator("dialog .fault")
+    preview, fault = page.locator(".limits-preview"), page.locator("dialog .fault")
     page.locator("[name='sbp.above.medium']").fill("150")
     expect(preview).to_contain_text("hypertension from 0 to 1")
     page.get_by_text("Show the alerts").click()

@@ -6,9 +6,9 @@ import { date } from "../words.js";
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [360, 112, 32, 356, 8, 92];
 
-/** Each of `lines` has a {mean, min, max} or nothing for each date. `reference` is a {value, label} to draw across. */
+/** Each of `lines` has a {mean, min, max} or nothing for each date. `reference` is a value to draw across. */
 export function dayChart({ label, dates, lines, leastSpan, highest = Infinity, reference }) {
-  const values = [...lines.flat().filter(Boolean).flatMap(({ min, max }) => [min, max]), ...(reference ? [reference.value] : [])];
+  const values = [...lines.flat().filter(Boolean).flatMap(({ min, max }) => [min, max]), ...(reference ? [reference] : [])];
   const ticks = scale(Math.min(...values), Math.max(...values), leastSpan, highest);
   const step = (RIGHT - LEFT) / dates.length;
   const x = (place) => +(LEFT + (place + 0.5) * step).toFixed(1);
@@ -26,7 +26,7 @@ export function dayChart({ label, dates, lines, leastSpan, highest = Infinity, r
     ticks.map((tick) => [h("line.grid", across(tick)), h("text", { x: LEFT - 5, y: y(tick) + 3.5, "text-anchor": "end" }, tick)]),
     named.filter(Boolean).map(([place, at, anchor]) => h("text", { x: at, y: HEIGHT - 5, "text-anchor": anchor }, date(midnight(dates[place])))),
     lines.map(line),
-    reference && [h("line.reference", across(reference.value)), h("text", { x: RIGHT, y: y(reference.value) - 4, "text-anchor": "end" }, reference.label)]);
+    reference && h("line.reference", across(reference)));
 }
 
 /** Round values that take in the range. The span has a floor, so that a calm patient's line looks calm. */

@@ -77,13 +77,13 @@ export function periodView({ name, heading, fetch, actions, content }) {
     fetchedFor = asked;
   }
 
-  return { element: h(`div.report.${name}`, h("div.heading", heading, tools), body), load, draw };
+  return { element: h(`div.period-report.${name}`, h("div.heading", heading, tools), body), load, draw };
 }
 
 /** The first cell of each row names it. On a phone, each other cell stands under its column's name. */
 export function table(columns, rows) {
   const row = ([name, ...cells]) => h("tr", h("th", { scope: "row" }, name), cells.map((cell, place) => h("td", { "data-label": columns[place + 1] }, cell)));
-  return h("table.figures", h("thead", h("tr", columns.map((column) => h("th", { scope: "col" }, column)))), h("tbody", rows.map(row)));
+  return h("table.report-table", h("thead", h("tr", columns.map((column) => h("th", { scope: "col" }, column)))), h("tbody", rows.map(row)));
 }
 
 export const keyFigure = (label, value, note) => h("div", h("dt", label), h("dd", h("strong", value), h("small", note)));

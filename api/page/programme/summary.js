@@ -52,7 +52,7 @@ function keyFigures({ patient, vitals, days, days_with_readings, above_dry_weigh
   const read = listed(rhythm.readable_seconds && `of ${duration(rhythm.readable_seconds * SECOND)} of readable rhythm`, handheld && `AF on ${recordings.af ?? 0} of ${count(handheld, "handheld recording")}`);
   const unweighed = listed("Not weighed", patient.dry_weight && `dry weight ${patient.dry_weight} kg`);
   return h("dl.key-figures",
-    keyFigure("Last weight", weighed ? `${figure("weight", vitals.weight.last)} kg` : NONE, weighed ? listed(date(midnight(weighed.date)), dry) : unweighed),
+    keyFigure("Last weight", weighed ? `${figure("weight", vitals.weight.last)} kg` : NONE, weighed ? listed(`${weighed.vitals.weight.min < weighed.vitals.weight.max ? "Mean of " : ""}${date(midnight(weighed.date))}`, dry) : unweighed),
     keyFigure("Mean pressure", vitals.sbp || vitals.dbp ? ["sbp", "dbp"].map((name) => (vitals[name] ? figure(name, vitals[name].mean) : NONE)).join("/") : NONE, vitals.sbp || vitals.dbp ? "mmHg" : "Not measured"),
     keyFigure("AF burden", burden(rhythm.af_burden), read || "No rhythm was read"),
     keyFigure("Days with readings", days_with_readings, `of ${count(days.length, "day")}`));
@@ -70,9 +70,10 @@ function charts({ patient, vitals, days }) {
     const { unit, chart, highest } = session.vitals[lead];
     const each = (which) => all.map((name) => (vitals[name] ? figure(name, vitals[name][which]) : NONE)).join("/");
     const course = lead === "weight" ? `${each("first")} to ${each("last")} (${signed(vitals.weight.last - vitals.weight.first)})` : `Mean ${each("mean")}`;
-    const reference = lead === "weight" && patient.dry_weight && { value: patient.dry_weight, label: `Dry weight ${patient.dry_weight}` };
+    const reference = lead === "weight" && patient.dry_weight;
     const lines = names.map((name) => days.map((day) => day.vitals[name]));
-    return drawn(title, unit, listed(course, `lowest ${each("min")}`, `highest ${each("max")}`, count(vitals[lead].days, "day")), { lines, leastSpan: chart.least_span, highest, reference });
+    const range = names.map((name) => `${figure(name, vitals[name].min)}–${figure(name, vitals[name].max)}`).join(" over ");
+    return drawn(title, listed(unit, reference && `dashed: dry weight, ${reference}`), listed(course, `range ${range}`, count(vitals[lead].days, "day")), { lines, leastSpan: chart.least_span, highest, reference });
   }).filter(Boolean);
   const shares = days.map(({ af_burden: share }) => share !== null && { mean: share * 100, min: 0, max: share * 100 });
   const fibrillating = days.filter((day) => day.af_burden).length;
@@ -100,14 +101,14 @@ function alerts({ alerts: all, more_alerts, patient }) {
   const gravest = new Set(["high", "medium", "low"].flatMap((priority) => all.filter((alert) => alert.priority === priority)).slice(0, MOST_ALERTS));
   const row = (alert) => [
     `${date(alert.raised_ts)} ${time(alert.raised_ts)}`,
-    [h("strong", named(alert.kind)), ` ${alert.reason}`],
+    alert.reason,
     named(alert.priority),
     alert.active ? "Still active" : duration(Math.max(0, Date.parse(alert.cleared_ts) - Date.parse(alert.onset_ts))),
     VERDICTS[alert.true_alarm] ?? (alert.acknowledged ? "None" : "Unanswered"),
   ];
   return [
     h("p", `${more_alerts ? "The newest " : ""}${count(all.length, "alert")}: ${kinds.map(([kind, theirs]) => `${lowered(kind)} ${theirs.length}`).join(", ")}. Judged true: ${judged(true)}. Judged false: ${judged(false)}.`),
-    table(["Raised", "Alert", "Priority", "Lasted", "Verdict"], all.filter((alert) => gravest.has(alert)).map(row)),
+    table(["Raised", "Alert", "Priority", "Lasted", "Verdict"], [...gravest].sort((one, other) => other.raised_ts.localeCompare(one.raised_ts)).map(row)),
     all.length > MOST_ALERTS && h("p.note", `Only ${MOST_ALERTS} are listed, chosen by priority and then by date. `, h("a", { href: `#/alerts?patient=${patient.id}` }, "See all alerts")),
   ];
 }

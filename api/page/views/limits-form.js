@@ -21,7 +21,7 @@ export function editLimits(patient, limits) {
   const changed = () => fields.filter((field) => field.read() !== field.own);
   const changes = () => Object.fromEntries(changed().map((field) => [field.limit.name, field.read()]));
   const fault = h("p.fault", { id: "limit-fault", role: "alert" });
-  const preview = h("div.preview", { role: "status" }, h("p.quiet", INVITATION));
+  const preview = h("div.limits-preview", { role: "status" }, h("p.quiet", INVITATION));
   let timer;
   let edits = 0;
   let previewing = Promise.resolve();
