@@ -83,6 +83,9 @@ class InfluxSeries:
         search = _Search(columns, measurement, patient, every)
         return Columns.of(self._find(search, start, end, limit), len(columns))
 
+    def scan(self, measurement: str, patient: str, fields: Sequence[str], start: int, end: int, limit: int) -> Columns:
+        return self.read(measurement, patient, fields, start, end, None, limit)
+
     def read_last(
         self, measurement: str, patient: str, fields: Sequence[str], start: int, end: int, limit: int
     ) -> Columns:

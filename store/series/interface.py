@@ -142,6 +142,9 @@ class Series(Protocol):
     ) -> Columns:
         """The first `limit` points or, with `every`, buckets. These begin at multiples of their length."""
 
+    def scan(self, measurement: str, patient: str, fields: Sequence[str], start: int, end: int, limit: int) -> Columns:
+        """The first `limit` points, for going over very many: quicker than `read`, and exact to 15 digits only."""
+
     def read_last(
         self, measurement: str, patient: str, fields: Sequence[str], start: int, end: int, limit: int
     ) -> Columns:

@@ -55,7 +55,7 @@ def read_for_replay(series: Series, patient: str, start: int, end: int) -> Itera
         for fields in (_LIMITED, ["weight"])
     )
     yield Excerpt.none().joined(*earlier)
-    while len((part := series.read("vitals", patient, _LIMITED, since, end, None, _REPLAYED_AT_ONCE)).ts):
+    while len((part := series.scan("vitals", patient, _LIMITED, since, end, _REPLAYED_AT_ONCE)).ts):
         if (count := count + len(part.ts)) > _MOST_REPLAYED:
             raise UserError(f"this period has over {_MOST_REPLAYED:,} readings, which is too many to go over again")
         yield _widened(part, _LIMITED)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from pulseward.core.rhythm import COUNTS
@@ -62,6 +63,19 @@ class SqliteSeries:
         query = f"{_select([time, *columns], measurement, fields)} {tail} ORDER BY 1 LIMIT {limit:d}"
         return Columns.of(self._rows(query, patient, start, end), len(columns))
 
+    def scan(self, measurement: str, patient: str, fields: Sequence[str], start: int, end: int, limit: int) -> Columns:
+        # As one row of texts. Each row that is fetched must wait for the interpreter, which a busy engine mostly has.
+        points = f"{_select(['ts', *fields], measurement, fields)} ORDER BY 1 LIMIT {limit:d}"
+        columns = ", ".join(f"json_group_array({name})" for name in ("ts", *fields))
+        with self._database.reading() as connection:
+            times, *texts = connection.exec_driver_sql(f"SELECT {columns} FROM ({points})", (patient, start, end)).one()
+        ts = np.array(msgspec.json.decode(times), np.int64)
+        values, order = np.full((len(ts), len(fields)), np.nan), np.argsort(ts, kind="stable")
+        for column, text in enumerate(texts):
+            if text.count("null") < len(ts):
+                values[:, column] = msgspec.json.decode(text)
+        return Columns(ts[order], values[order])
+
     def read_last(
         self, measurement: str, patient: str, fields: Sequence[str], start: int, end: int, limit: int
     ) -> Columns:
@@ -94,9 +108,8 @@ class SqliteSeries:
         self._database.close()
 
     def _rows(self, query: str, patient: str, start: int, end: int) -> list[tuple[float | None, ...]]:
-        with self._database.reading() as connection, connection.exec_driver_sql(query, (patient, start, end)) as result:
-            # The driver's own tuples, since wrapping each row would cost more than reading it.
-            return list(result.cursor.fetchall())
+        with self._database.reading() as connection:
+            return [tuple(row) for row in connection.exec_driver_sql(query, (patient, start, end))]
 
 
 def _select(columns: Sequence[str], measurement: str, fields: Sequence[str]) -> str:

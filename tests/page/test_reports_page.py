@@ -18,7 +18,11 @@ def month(ward):
     ward.post("patients", {"id": "p12"} | details)
     ward.http.patch("/api/v1/patients/p12/limits", json={"hr.above.medium": 110})
     readings = {
-        age: {"ts": now() - age * DAY - MINUTE, "weight": 80 + age % 3 / 5 + max(0, 4 - age) * 0.8, "spo2": 95 + age % 3}
+        age: {
+            "ts": now() - age * DAY - MINUTE,
+            "weight": 80 + age % 3 / 5 + max(0, 4 - age) * 0.8,
+            "spo2": 95 + age % 3,
+        }
         | {"sbp": 125 + age * 7 % 13, "dbp": 74 + age * 5 % 9, "hr": 68 + age * 3 % 11}
         for age in range(28, -1, -1)
         if age not in (11, 12)

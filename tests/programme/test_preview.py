@@ -10,6 +10,7 @@ from timeline import HOUR, MINUTE, Timeline
 from pulseward.alerts.limits import ABOUT
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.core import clock
+from pulseward.core.errors import UserError
 from pulseward.core.profiles import Profile
 from pulseward.core.vitals import NAMES
 from pulseward.engine.preview import Preview
@@ -66,7 +67,7 @@ def test_a_weighing_from_long_before_is_remembered_behind_any_number_of_pulses(t
         preview.examine(part)
     assert [alert.kind for alert in preview.alerts(start)] == ["weight_gain"]
     monkeypatch.setattr(past, "_MOST_REPLAYED", 1000)
-    with pytest.raises(Exception, match="over 1,000 readings"):
+    with pytest.raises(UserError, match="over 1,000 readings"):
         list(past.read_for_replay(series, "p", start, now()))
     series.close()
 
