@@ -83,7 +83,7 @@ def alert_delay(site: Rig) -> float:
 
 def measure(site: Rig, name: str, path: str, body: object = None) -> None:
     before = sum(site.process.cpu_times()[:2])
-    alone, delays = site.timed(path, body, 3), []
+    alone, delays = site.timed(path, body, 3), list[float]()
     alone += f", {(sum(site.process.cpu_times()[:2]) - before) / 3:.2f} s of Pulseward's CPU"
     with ThreadPoolExecutor(1) as pool:
         busy = pool.submit(site.timed, path, body, 3)

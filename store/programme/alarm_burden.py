@@ -75,9 +75,10 @@ def _tallies(connection: Connection, raised: Where, made: Where, *by: str) -> di
     # One text for each group, since every row that is fetched takes the interpreter.
     waits = func.aggregate_strings(case((stands, cast(alerts.c.answered_ts - alerts.c.shown_ts, Text))), " ")
     tallies, groups = defaultdict[tuple[str, ...], Tally](Tally), [_unindexed(alerts.c[name]) for name in by]
-    for waited, *row in connection.execute(select(waits, *counts, *groups).where(*raised).group_by(*groups)):
-        lengths = np.fromstring(waited or "", np.int64, sep=" ").clip(0)
-        tallies[tuple(row[-len(by) :])] = Tally(*row[: -len(by)], waits=lengths)
+    for row in connection.execute(select(waits, *counts, *groups).where(*raised).group_by(*groups)):
+        waited, *counted = row[: -len(by)]
+        tally = tallies[tuple(row[-len(by) :])] = Tally(*counted)
+        tally.waits = np.fromstring(waited or "", np.int64, sep=" ").clip(0)
     groups = [calls.c[name] for name in by]
     for count, *group in connection.execute(select(func.count(), *groups).where(*made).group_by(*groups)):
         tallies[tuple(group)].calls = count

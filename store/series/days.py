@@ -41,7 +41,7 @@ class Calendar:
         return np.searchsorted(self._midnights[1:], ts, "right")
 
     def date_of(self, ts: int) -> date:
-        return self.dates[self.places(np.array([ts]))[0]]
+        return self.dates[int(self.places(np.array([ts]))[0])]
 
 
 def vitals_by_day(series: Series, patient: str, calendar: Calendar) -> dict[date, dict[str, Range]]:

@@ -4,10 +4,13 @@ import csv
 import io
 import uuid
 from datetime import datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
+from alembic import command
+from alembic.config import Config
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from live import eventually, now
@@ -29,15 +32,20 @@ START, ADMIN = 1_772_359_200_000, User("admin", Role.ADMIN)
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.cluster)])
-def connection(request, tmp_path):
+def database(request, tmp_path):
     if request.param == "sqlite":
         database = Database(f"sqlite:///{tmp_path}/records.db")
     else:
         database = Database(request.getfixturevalue("postgres").create(f"test_{uuid.uuid4().hex}"))
+    yield database
+    database.close()
+
+
+@pytest.fixture
+def connection(database):
     database.migrate()
     with database.writing() as connection:
         yield connection
-    database.close()
 
 
 def enrol(connection, patient, since, discharged=None):
@@ -88,6 +96,27 @@ def test_the_count_outlives_news_and_trimmed_timelines_and_knows_what_is_gone(co
     assert retention.alerts_whole_since(connection) == 0
     retention.trim_alerts(connection, START + DAY)
     assert retention.alerts_whole_since(connection) == START + DAY
+
+
+def test_an_upgrade_counts_the_earlier_alerts_as_far_back_as_their_calls_are_known(database):
+    kept = Alert("kept", "p", "af", Priority.MEDIUM, "", START, START, true_alarm=False)
+    with database.writing() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(Path(tables.__file__).with_name("migrations")))
+        command.upgrade(config, "0006")
+        for position, alert in enumerate([replace(kept, id="trimmed", raised_ts=START - 99 * DAY), kept]):
+            columns = ("id", "patient", "kind", "priority", "active", "acknowledged", "open", "onset_ts")
+            row = {name: getattr(alert, name) for name in columns} | {"position": position, "alert": alert}
+            connection.execute(insert(tables.alerts).values(row))
+        for number, change in enumerate([Change.RAISED, Change.ACKNOWLEDGED], 1):
+            event = {"id": number, "ts": START + number * MINUTE, "change": change, "notify": change is Change.RAISED}
+            connection.execute(insert(tables.alert_events).values(alert_id="kept", patient="p", alert=kept, **event))
+    database.migrate()
+    with database.writing() as connection:
+        enrol(connection, "p", None)
+        tally = alarm_burden.of_site(connection, ADMIN, START, START + DAY).kinds["af"]
+        assert (tally.alerts, tally.calls, tally.judged_false, tally.waits.tolist()) == (1, 1, 1, [MINUTE])
+        assert (retention.alerts_whole_since(connection), stays.undated(connection)) == (START - 99 * DAY + 1, ["p"])
 
 
 @given(st.sampled_from(["UTC", "Europe/Paris", "Asia/Kathmandu", "America/Santiago"]), st.integers(0, 366 * 96))

@@ -42,7 +42,7 @@ function content(report) {
         keyFigure("Alerts per patient-day", rate(total.alerts_per_patient_day), listed(count(total.alerts, "alert"), total.retracted && `${whole(total.retracted)} more retracted`)),
         keyFigure("Pages per patient-day", rate(total.pages_per_patient_day), count(total.pages, "page")),
         keyFigure("Median time to acknowledge", wait(total.median_seconds_to_acknowledge),
-          listed(`${whole(total.acknowledged)} of ${whole(total.alerts)} acknowledged`, total.acknowledged && `90% of those within ${wait(total.p90_seconds_to_acknowledge)}`)),
+          listed(`${whole(total.acknowledged)} of ${whole(total.alerts)} acknowledged`, total.acknowledged && `90% in ${wait(total.p90_seconds_to_acknowledge)}`)),
         keyFigure("Judged false", share(total.share_false), `${whole(total.judged_false)} of ${whole(total.judged)} with a verdict`))),
     card("By kind", kinds.length ? table(["Kind", ...COLUMNS], kinds.map((row) => [named(row.kind), ...cells(row)])) : empty("No alerts or pages in this period.")),
     noisiest.length > 0 && card("Noisiest patients", table(["Patient", ...COLUMNS], noisiest.map((row) => [patient(row), ...cells(row)]))),

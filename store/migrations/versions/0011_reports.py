@@ -24,8 +24,7 @@ def _extend_alerts() -> None:
         op.add_column("alerts", sa.Column(name, sa.BigInteger))
     op.add_column("alerts", sa.Column("true_alarm", sa.Boolean))
     op.add_column("alerts", sa.Column("withdrawn", sa.Text))
-    copied = map(sa.column, ("raised_ts", "true_alarm", "withdrawn"))
-    alerts = sa.table("alerts", sa.column("alert", sa.JSON), *copied)
+    alerts = sa.table("alerts", sa.column("alert", sa.JSON), *map(sa.column, ("raised_ts", "true_alarm", "withdrawn")))
     op.execute(
         alerts.update().values(
             raised_ts=sa.cast(alerts.c.alert["raised_ts"].as_string(), sa.BigInteger),

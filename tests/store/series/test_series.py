@@ -54,6 +54,13 @@ def test_values_come_back_exactly_and_in_order(series):
     assert read(series, "hr", "spo2", "battery") == expected
 
 
+def test_a_scan_gives_what_a_read_does(series):
+    series.write([points([3, 1, 2, 4], hr=[72.5, 18, None, 60], spo2=[None, 45, 97, 98]), points([0], battery=[9])])
+    for patient in ("p", "nobody"):
+        asked = "vitals", patient, ["hr", "weight", "spo2"], T, T + 9
+        np.testing.assert_equal(vars(series.scan(*asked, 3)), vars(series.read(*asked, None, 3)))
+
+
 def test_patients_and_periods_are_kept_apart(series):
     series.write([points([0, 1, 2, 3], hr=[60, 61, 62, 63]), points([1], "p2", hr=[99]), points([1], "P", hr=[98])])
     assert read(series, "hr", start=T + 1, end=T + 3) == {"ts": [1, 2], "hr": [61, 62]}
