@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Text, case, cast, func, literal, literal_column, select, union_all
@@ -75,6 +75,7 @@ def _tallies(connection: Connection, raised: Where, made: Where, *by: str) -> di
     # One text for each group, since every row that is fetched takes the interpreter.
     waits = func.aggregate_strings(case((stands, cast(alerts.c.answered_ts - alerts.c.shown_ts, Text))), " ")
     tallies, groups = defaultdict[tuple[str, ...], Tally](Tally), [_unindexed(alerts.c[name]) for name in by]
+    row: Any
     for row in connection.execute(select(waits, *counts, *groups).where(*raised).group_by(*groups)):
         waited, *counted = row[: -len(by)]
         tally = tallies[tuple(row[-len(by) :])] = Tally(*counted)

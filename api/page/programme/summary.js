@@ -75,7 +75,7 @@ function charts({ patient, vitals, days }) {
     const range = names.map((name) => `${figure(name, vitals[name].min)}–${figure(name, vitals[name].max)}`).join(" over ");
     return drawn(title, listed(unit, reference && `dashed: dry weight, ${reference}`), listed(course, `range ${range}`, count(vitals[lead].days, "day")), { lines, leastSpan: chart.least_span, highest, reference });
   }).filter(Boolean);
-  const shares = days.map(({ af_burden: share }) => share !== null && { mean: share * 100, min: 0, max: share * 100 });
+  const shares = days.map(({ af_burden: share }) => share !== null && { mean: share * 100, min: share * 100, max: share * 100 });
   const fibrillating = days.filter((day) => day.af_burden).length;
   const af = fibrillating > 0 && drawn("AF burden", "%", `AF on ${fibrillating} of ${count(shares.filter(Boolean).length, "day")} with a readable rhythm`, { lines: [shares], leastSpan: 20, highest: 100 });
   if (!ofVitals.length && !af) return h("p.empty", "Nothing was measured in this period.");
