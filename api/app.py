@@ -25,6 +25,7 @@ from pulseward.api.routes import (
     administration,
     alerts,
     care,
+    device_intake,
     ecg_intake,
     exports,
     intake,
@@ -92,7 +93,7 @@ def create_app(context: Context, allowed_origins: Sequence[str] = ()) -> FastAPI
     # FHIR has a server pass over a parameter that it does not know.
     app.include_router(fhir.router, prefix="/api/v1", dependencies=[Depends(signed_in)])
     # They check the token themselves, which may be a device's.
-    for routes in (intake, ecg_intake):
+    for routes in (intake, ecg_intake, device_intake):
         app.include_router(routes.router, prefix="/api/v1", dependencies=[strict])
     app.include_router(operations.public)
     app.mount("/page", StaticFiles(directory=_WARD_PAGE, follow_symlink=True))

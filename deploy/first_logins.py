@@ -10,7 +10,7 @@ _ROUNDS = 101
 """Mosquitto's own number. The passwords are random, so more would add nothing."""
 
 READS = {
-    "pulseward": ["patients/#", "$SYS/broker/publish/messages/dropped"],
+    "pulseward": ["patients/#", "devices/#", "$SYS/broker/publish/messages/dropped"],
     "admin": [f"{_CONTROL}/response"],
     "health": ["$SYS/broker/uptime"],
 }

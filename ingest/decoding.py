@@ -16,6 +16,7 @@ from pulseward.core import clock
 from pulseward.core.clinical import read_fields
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.errors import Refusal, Refused, quoted
+from pulseward.core.loans import DEVICE_NAME, Contact
 from pulseward.core.readings import Readings, check_patient_id
 from pulseward.core.rhythm import Segment
 from pulseward.core.vitals import ABSENT, COLUMN, NAMES, VITALS, Gap, Vital, crossed_pressures
@@ -25,6 +26,7 @@ from pulseward.ingest.formats.ecg import RateCheck, read_segment
 from pulseward.ingest.formats.own import by_beat, is_uptime, respell
 from pulseward.ingest.formats.recognition import translator_of
 from pulseward.ingest.formats.translation import Correction, Translation
+from pulseward.ingest.senders import Sender
 from pulseward.ingest.source import Message
 
 MAX_PAYLOAD = 2**20
@@ -32,6 +34,7 @@ MAX_READINGS = 50_000
 MAX_AHEAD = 5 * clock.MINUTE
 
 _TOPIC = re.compile("patients/(.*)/(vitals|clinical|ecg)", re.DOTALL)
+_DEVICE_TOPIC = re.compile(f"devices/({DEVICE_NAME})/(vitals|ecg)")
 _REFUSED = object()
 """As `ts`, holds the place of an array's reading that has been refused already."""
 _KEYS_NAMED = 200
@@ -68,6 +71,8 @@ class Decoded:
     """Keys that are no vital, beside others that are."""
     corrections: list[Correction] = field(default_factory=list)
     """Only the API, which reads the series, can carry these out."""
+    contacts: dict[str, Contact] = field(default_factory=dict)
+    """By the name of each device that sent on its own topic. If there are any, `lending.to_borrowers` must follow."""
 
 
 class Decoder:
@@ -103,7 +108,11 @@ class _Decoding:
         self._uptime_rows: list[int] = []
 
     def add(self, message: Message) -> None:
-        patient, subject = _read_topic(message.topic)
+        patient, subject, device = _read_topic(message.topic)
+        if device:
+            contact = self._decoded.contacts.setdefault(device, Contact())
+            # The broker repeats a retained message by itself.
+            contact.ts = contact.ts if message.retain else self._now
         if len(message.payload) > MAX_PAYLOAD:
             raise Refused(
                 "too_large", f"the message has {len(message.payload):,} bytes; the limit is 1 MiB, so split it"
@@ -173,7 +182,7 @@ class _Decoding:
         for reading in translation.in_order():
             try:
                 self._sent.append(self._reading(reading, message))
-                self._sources.append((message, translation.patient, 0))
+                self._sources.append((message, translation.whose(reading), 0))
             except Refused as refused:
                 faults.append(refused)
         for segment in translation.segments:
@@ -181,6 +190,9 @@ class _Decoding:
                 self._add_segment(segment)
             except Refused as refused:
                 faults.append(refused)
+        if translation.record and translation.sender:
+            translation.record = {}
+            faults.append(Refused("unsupported", "a lent device sends readings, and cannot change a clinical record"))
         for position, fault in enumerate(faults):
             self.refuse(message, fault, f"entry {min(position, _FAULTS_NAMED)}")
         if translation.record:
@@ -272,7 +284,7 @@ class _Decoding:
         if sent.count(None) == len(sent):
             return None, {}
         named = [str(name)[:64] if isinstance(name, str | int) else "" for name in sent]
-        numbers = {name: crc32(ascii(name).encode()) if name else 0 for name in set(named)}
+        numbers = {name: device_number(name) if name else 0 for name in set(named)}
         return np.array([numbers[name] for name in named]), {number: name for name, number in numbers.items()}
 
     def _refuse_row(self, row: int, refused: Refused, about: str = "") -> None:
@@ -314,13 +326,20 @@ class _Decoding:
             self._decoded.updates.append(Update(patient, fields, message.retain))
 
 
+def device_number(name: str) -> int:
+    return crc32(ascii(name).encode())
+
+
 def _wrong_length(array: list[Any]) -> Refused:
     return Refused("bad_shape", f"an array must hold 1 to {MAX_READINGS:,} readings, not {len(array):,}")
 
 
 @lru_cache(maxsize=2**18)
-def _read_topic(topic: str) -> tuple[str, str]:
-    match = _TOPIC.fullmatch(topic)
-    if match is None:
-        raise Refused("bad_topic", f"topic {quoted(topic)} should be patients/<id>/vitals, /clinical or /ecg")
-    return check_patient_id(match[1]), match[2]
+def _read_topic(topic: str) -> tuple[str, str, str | None]:
+    """The patient or the sender, the subject, and the device if it is a device's topic."""
+    if match := _TOPIC.fullmatch(topic):
+        return check_patient_id(match[1]), match[2], None
+    if match := _DEVICE_TOPIC.fullmatch(topic):
+        return Sender(match[1]).key, match[2], match[1]
+    form = "devices/<name>/vitals or" if topic.startswith("devices/") else "patients/<id>/vitals, /clinical or"
+    raise Refused("bad_topic", f"topic {quoted(topic)} should be {form} /ecg")

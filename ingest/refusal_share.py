@@ -5,7 +5,7 @@ Patients are counted rather than messages, so that one faulty device cannot outv
 
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -40,6 +40,16 @@ class Tally(NamedTuple):
         return "most readings are being refused; check the server's clock, and see /api/v1/refusals"
 
 
+def _refused_patients(decoded: Decoded) -> Iterator[str]:
+    """A device on a shelf speaks for no patient."""
+    for topic in {refusal.topic for refusal in decoded.refusals if not refusal.topic.endswith("/clinical")}:
+        name = topic.partition("/")[2].partition("/")[0]
+        if not topic.startswith("devices/"):
+            yield name
+        elif (contact := decoded.contacts.get(name)) and contact.patient:
+            yield contact.patient
+
+
 class RefusalShare:
     def __init__(self) -> None:
         self.tally = Tally()
@@ -51,8 +61,7 @@ class RefusalShare:
     def note(self, decoded: Decoded, now: float) -> None:
         patients = decoded.readings.patients + [each.patient for each in decoded.segments]
         if decoded.refusals:
-            topics = {refusal.topic for refusal in decoded.refusals if not refusal.topic.endswith("/clinical")}
-            self._note_refused({topic.partition("/")[2].partition("/")[0] for topic in topics} - set(patients), now)
+            self._note_refused(set(_refused_patients(decoded)) - set(patients), now)
             if any(refusal.reason == "future_time" for refusal in decoded.refusals):
                 self._dated_ahead = now
         self._taken.update(dict.fromkeys(patients, now))

@@ -3,12 +3,14 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from dataclasses import replace
 from threading import Event
 
 import msgspec
+import numpy as np
 from sqlalchemy import Connection
 
 from pulseward.core.errors import Unavailable
@@ -34,6 +36,7 @@ from pulseward.store.series.interface import Series
 log = logging.getLogger(__name__)
 
 _SHARE_EVERY = 1.0
+_PATIENTS = "patients/"
 
 
 class ShardService(Service):
@@ -45,11 +48,15 @@ class ShardService(Service):
         self._knocked: set[str] = set()
         self._knocks: list[str] = []
         self._known = len(self._engine.states)
+        self._outgoing: list[Forward] = []
 
     def _own(self, messages: list[Message]) -> list[Message]:
         """A restarted broker may spread the topics anew. Patients stay with their state, and their messages follow."""
         states, knocks = self._engine.states, self._queue.knocks
-        whose = [message.topic.removeprefix("patients/").partition("/")[0] for message in messages]
+        whose = [
+            message.topic[len(_PATIENTS) :].partition("/")[0] if message.topic.startswith(_PATIENTS) else ""
+            for message in messages
+        ]
         strangers = {patient for patient in (*whose, *knocks) if patient not in states and is_patient_id(patient)}
         homes = self._read(lambda c: patients.elsewhere(c, self.log.shard, strangers)) if strangers else {}
         newcomers = strangers - homes.keys()
@@ -68,6 +75,27 @@ class ShardService(Service):
             self._shared.metrics.forwarded.inc(len(messages) - len(own))
         return own
 
+    def _exchange(self, decoded: Decoded, posted: Sequence[Delivery]) -> Decoded:
+        """A lent device's topic says nothing of its patients. Their readings leave for their shards with the commit."""
+        states, self._outgoing = self._engine.states, []
+        if decoded.contacts:
+            named = (*decoded.readings.patients, *(each.patient for each in decoded.segments))
+            strangers = {patient for patient in named if patient not in states}
+            homes = self._read(lambda c: patients.elsewhere(c, self.log.shard, strangers)) if strangers else {}
+            for shard in set(homes.values()):
+                theirs = _only(decoded, {patient for patient, home in homes.items() if home == shard}.__contains__)
+                self._outgoing.append(
+                    Forward(shard, [], Batch.at(0, 0, theirs.readings, segments=theirs.segments).pack())
+                )
+            decoded = _only(decoded, lambda patient: patient not in homes)
+            self._shared.metrics.forwarded.inc(len(self._outgoing))
+        for batch in (Batch.unpack(each.lent) for each in posted if isinstance(each, Forward) and each.lent):
+            # A patient who is no longer here was erased while these were on their way.
+            came = _only(Decoded(batch.readings, segments=list(batch.segments)), states.__contains__)
+            readings, segments = decoded.readings.joined(came.readings), decoded.segments + came.segments
+            decoded = replace(decoded, readings=readings, segments=segments)
+        return decoded
+
     def _submit(self, deliveries: list[Delivery]) -> None:
         with self._database.writing() as connection:
             for each in deliveries:
@@ -80,6 +108,8 @@ class ShardService(Service):
     def _save_besides(self, connection: Connection, decoded: Decoded, result: Result) -> None:
         if patients.elsewhere(connection, self.log.shard, self._engine.states.ids[self._known :]):
             raise Superseded("another shard enrolled one of its patients first")
+        for forward in self._outgoing:
+            command_queue.submit(connection, forward)
         # The hash covers the whole topic, so a patient's record mostly comes to another shard than their vitals.
         for update in decoded.updates:
             command_queue.submit(connection, commands.UpdateRecord(*update))
@@ -155,6 +185,12 @@ class ShardWorker:
         finally:
             self._parts = None
             serving.set(0)
+
+
+def _only(decoded: Decoded, is_kept: Callable[[str], bool]) -> Decoded:
+    rows = np.array([is_kept(patient) for patient in decoded.readings.patients], bool)[decoded.readings.who]
+    segments = [each for each in decoded.segments if is_kept(each.patient)]
+    return replace(decoded, readings=decoded.readings.take(rows), segments=segments)
 
 
 def _site(connection: Connection) -> Site:

@@ -17,6 +17,7 @@ from pulseward.engine.batch import Batch
 from pulseward.engine.engine import Result
 from pulseward.engine.retraction.resent import Resent
 from pulseward.ingest.decoding import Decoded, Decoder
+from pulseward.ingest.lending import to_borrowers
 from pulseward.ingest.patient_limit import PatientLimit
 from pulseward.ingest.refusal_share import RefusalShare
 from pulseward.ingest.source import Message, Source
@@ -33,7 +34,18 @@ from pulseward.service.snapshots import Snapshots
 from pulseward.service.timer_clock import TimerClock
 from pulseward.store.database import Database
 from pulseward.store.log import Log
-from pulseward.store.records import alerts, command_queue, erasure, key_values, outbox, patients, refusals, retractions
+from pulseward.store.records import (
+    alerts,
+    command_queue,
+    devices,
+    erasure,
+    key_values,
+    loans,
+    outbox,
+    patients,
+    refusals,
+    retractions,
+)
 from pulseward.store.records.command_queue import Delivery, Queued
 from pulseward.store.rhythm import episodes, strips, waveforms
 from pulseward.store.series import interface as series
@@ -116,9 +128,10 @@ class Service:
         began, now = time.monotonic(), clock.now()
         tick = self._timer_clock.advance(self._source.caught_up, began, listening=self._source.problem is None)
         orders = self._waiting_commands()
-        posted = [Message(*sent) for each in orders.values() if isinstance(each, Delivery) for sent in each.messages]
-        messages = self._own([*messages, *posted])
-        decoded, crowded_out = self.patient_limit.sift(self._decoder.decode(messages, now), now)
+        posted = [each for each in orders.values() if isinstance(each, Delivery)]
+        messages = self._own([*messages, *(Message(*sent) for each in posted for sent in each.messages)])
+        decoded = self._exchange(self._decode(messages, now), posted)
+        decoded, crowded_out = self.patient_limit.sift(decoded, now)
         self.refusal_share.note(decoded, began)
         decoded = replace(
             decoded, readings=self._resent.sift(decoded.readings), refusals=decoded.refusals + crowded_out
@@ -142,6 +155,15 @@ class Service:
     def _own(self, messages: list[Message]) -> list[Message]:
         return messages
 
+    def _decode(self, messages: list[Message], now: int) -> Decoded:
+        decoded = self._decoder.decode(messages, now)
+        if not decoded.contacts:
+            return decoded
+        return to_borrowers(decoded, self._read(lambda connection: loans.of_devices(connection, decoded.contacts)), now)
+
+    def _exchange(self, decoded: Decoded, posted: Sequence[Delivery]) -> Decoded:
+        return decoded
+
     def _batch(self, now: int, tick: int, decoded: Decoded, orders: Sequence[commands.Command]) -> Batch:
         return Batch.at(now, tick, decoded.readings, decoded.updates, orders, decoded.segments)
 
@@ -158,7 +180,7 @@ class Service:
         # A timer that ran is logged too, or it would run again after a crash.
         inputs = batch.readings, batch.updates, decoded.updates, batch.commands, batch.segments
         logged = any((*inputs, result.observed.findings, result.work_ups, result.events))
-        if not (logged or rows or decoded.refusals or command_ids or result.learned):
+        if not (logged or rows or decoded.refusals or decoded.contacts or command_ids or result.learned):
             return
         revising = [each for each in batch.commands if isinstance(each, _Revising)]
         changes = revised(batch, result)
@@ -176,6 +198,7 @@ class Service:
                     patients.save_rows(connection, self.log.shard, rows)
                 patients.save_work_ups(connection, result.work_ups)
                 refusals.save(connection, decoded.refusals)
+                devices.note_contacts(connection, decoded.contacts)
                 command_queue.finish(connection, command_ids)
                 log_id = self.log.append(connection, *entry) if entry else self._log_id
                 alerts.save(connection, result.events, batch.now)

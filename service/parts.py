@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 
 from prometheus_client import CollectorRegistry
 
+from pulseward.ingest.mqtt.logins import BrokerLogins
 from pulseward.models.cad.model import RiskModel
 from pulseward.models.forecast.model import ForecastModel
 from pulseward.store.database import Database
@@ -56,4 +57,5 @@ class Parts:
     public_url: str
     refresh_call_list: Callable[[], None]
     """To be called when destinations or teams have changed."""
+    broker_logins: Callable[[], AbstractContextManager[BrokerLogins | None]] = nullcontext
     bell: Bell = field(default_factory=Bell)

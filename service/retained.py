@@ -23,4 +23,6 @@ def without_removed(connection: Connection, messages: Sequence[Message], now: in
 
 
 def _patient(message: Message) -> str:
-    return message.topic.partition("/")[2].partition("/")[0]
+    """Nobody for a lent device, whose loans were erased with their patient."""
+    kind, _, rest = message.topic.partition("/")
+    return rest.partition("/")[0] if kind == "patients" else ""

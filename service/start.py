@@ -20,6 +20,7 @@ from pulseward.models.forecast.model import ForecastModel, shipped_forecast
 from pulseward.models.online import load_river
 from pulseward.service.active_model import ActiveModel
 from pulseward.service.commit_loop import Shared
+from pulseward.service.device_register import logins_of
 from pulseward.service.health import heartbeat
 from pulseward.service.health.call_list import CallList
 from pulseward.service.health.lifeline import Lifeline
@@ -101,6 +102,7 @@ def running(
             forecast_model=forecast,
             public_url=public_url,
             refresh_call_list=call_list.refresh,
+            broker_logins=partial(logins_of, settings),
         )
         shared.on_events += [parts.bell.ring, page_sender.nudge]
         shared.metrics.report_on(database, parts.blockers, parts.troubles)

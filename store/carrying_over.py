@@ -1,14 +1,15 @@
-"""Applies to a restored backup the revocations and erasures that were made after it.
+"""Applies to a restored backup the revocations, erasures and loans that were made after it.
 
 Only a recorded act counts. That the later records lack someone proves nothing: they may have begun empty.
 """
 
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, delete, func, select, update
+from msgspec.structs import asdict
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from pulseward.store import tables
-from pulseward.store.records import devices, erasure, patients, revocations, users
+from pulseward.store.records import devices, erasure, loans, patients, revocations, users
 
 
 def carry_over(restored: Connection, later: Connection) -> list[str]:
@@ -18,6 +19,7 @@ def carry_over(restored: Connection, later: Connection) -> list[str]:
         *_users(restored, later, taken),
         *_devices(restored, later, taken),
         *_erasures(restored, later, taken),
+        *_loans(restored, later),
     ]
 
 
@@ -64,6 +66,23 @@ def _erasures(restored: Connection, later: Connection, taken: int) -> Iterator[s
         if is_back:
             erasure.leave_unfinished(restored, patient, until)
             yield f"Patient {patient} stays erased."
+
+
+def _loans(restored: Connection, later: Connection) -> Iterator[str]:
+    """Or a device that has moved since would send for the patient who had it before."""
+    then = {row.token_hash: row.moved_ts for row in restored.execute(select(tables.devices))}
+    for now in later.execute(select(tables.devices)).all():
+        if now.moved_ts <= then.get(now.token_hash, now.moved_ts):
+            continue
+        moved = update(tables.devices).values(patient=now.patient, moved_ts=now.moved_ts)
+        restored.execute(moved.where(tables.devices.c.name == now.name))
+        restored.execute(delete(tables.loans).where(tables.loans.c.device == now.name))
+        yield f"Device {now.name} keeps its newer loans."
+        for loan in loans.of_devices(later, [now.name])[now.name]:
+            if loan.patient == now.patient or patients.exists(restored, loan.patient):
+                restored.execute(insert(tables.loans), {k: v for k, v in asdict(loan).items() if k != "id"})
+            else:
+                yield f"Device {now.name} was lent to {loan.patient}, who is not in the backup; enrol them and lend it."
 
 
 def _revoked_since(

@@ -127,6 +127,11 @@ def _insert(connection: sql.Connection, table: sql.Table) -> sqlite.Insert | pos
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
+def greater(one: sql.ColumnElement[Any], other: sql.ColumnElement[Any] | int) -> sql.ColumnElement[Any]:
+    """The two databases have different names for this."""
+    return sql.case((one < other, other), else_=one)
+
+
 def in_parts(keys: Iterable[T]) -> Iterator[list[T]]:
     """Few enough at a time for an `IN`."""
     remaining = iter(keys)

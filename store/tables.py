@@ -231,9 +231,22 @@ devices = Table(
     "devices",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("patient", Text, nullable=False),
+    Column("patient", Text),
     Column("token_hash", Text, nullable=False, unique=True),
     Column("at_broker", Boolean, nullable=False),
+    Column("battery", Double),
+    *(
+        Column(name, BigInteger, nullable=False, server_default="0")
+        for name in ("battery_ts", "contact_ts", "unlent_ts", "moved_ts")
+    ),
+)
+loans = _numbered(
+    "loans",
+    *(Column(name, Text, nullable=False) for name in ("device", "patient")),
+    Column("since", BigInteger, nullable=False),
+    *(Column(name, BigInteger) for name in ("until", "last_ts")),
+    Index("loans_of_device", "device", "since"),
+    Index("loans_of_patient", "patient"),
 )
 waveforms = _numbered(
     "waveforms",

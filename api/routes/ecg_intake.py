@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, Request
 
 from pulseward.api.context import Ctx
-from pulseward.api.routes.intake import Receipt, Sender, media_type, take
+from pulseward.api.routes.intake import Receipt, Sender, body_of, take, taking
 from pulseward.core.rhythm import HIGHEST_HZ, LOWEST_HZ
 
 router = APIRouter(tags=["rhythm"])
 
-_SCHEMAS: dict[str, dict[str, Any]] = {
+ECG_SCHEMAS: dict[str, dict[str, Any]] = {
     "application/json": {
         "title": "Segment",
         "type": "object",
@@ -26,15 +26,12 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
     },
     "application/octet-stream": {"title": "Binary segment", "type": "string", "format": "binary"},
 }
-_BODY = {"required": True, "content": {name: {"schema": schema} for name, schema in _SCHEMAS.items()}}
 
 
-@router.post("/patients/{id}/ecg", openapi_extra={"requestBody": _BODY}, response_model_exclude_none=True)
+@router.post("/patients/{id}/ecg", **taking(ECG_SCHEMAS))
 async def post_ecg(request: Request, context: Ctx, sender: Sender) -> Receipt:
     """Takes whatever the topic `patients/<id>/ecg` takes, and answers once it is committed.
 
     An unknown patient is enrolled. If the segment is refused, the answer is 422 with the reason.
     """
-    if media_type(request) not in _SCHEMAS:
-        raise HTTPException(415, f"send the body with a `Content-Type` of {' or '.join(_SCHEMAS)}")
-    return await take(context, sender, "ecg", await request.body())
+    return await take(context, sender, "ecg", await body_of(request, ECG_SCHEMAS))

@@ -150,7 +150,8 @@ class ShardQueue:
         for shard in range(self._shards):
             channel.queue_declare(_name(shard), durable=True, arguments=_QUEUE)
             channel.queue_bind(_name(shard), _EXCHANGE, "1")
-        channel.exchange_bind(_EXCHANGE, "amq.topic", "patients.#")
+        for topics in ("patients.#", "devices.#"):
+            channel.exchange_bind(_EXCHANGE, "amq.topic", topics)
         channel.basic_qos(prefetch_count=_WINDOW)
         channel.basic_consume(_name(self._shard), self._take, arguments={"x-priority": self._priority})
         self.problem, self._has_connected = None, True

@@ -147,8 +147,10 @@ class _Reader:
             found = self._find(subject.target, scope)
             name = _name(found) if found else _relative(subject.target)
             kind, _, own = name.partition("/") if subject.reference else ("Patient", "", subject.target)
-            if kind != "Patient" or from_fhir(own) != self._into.patient:
+            if kind != "Patient" or not self._into.is_about(from_fhir(own)):
                 raise self._into.wrong_subject(subject.target)
+        else:
+            self._into.is_about(None)
         if observation.status in _WITHDRAWN:
             raise Refused(_WITHDRAWN[observation.status], f"its status is {observation.status}, so it is no result")
         if observation.status not in _STANDING:
@@ -160,7 +162,7 @@ class _Reader:
         return self._resources.get((0, reference)) or self._resources.get((0, _relative(reference)))
 
     def _take_ecg(self, lead: SampledData, observation: Observation) -> None:
-        self._into.segments += segments_of(self._into.patient, _instant("ECG", observation.start), observation, lead)
+        self._into.segments += segments_of(self._into.subject, _instant("ECG", observation.start), observation, lead)
         if observation.status in _AMENDED:
             raise Refused(
                 "not_replaced", "an ECG is stored only where there is none; retract the period if it is wrong"

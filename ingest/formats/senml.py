@@ -79,8 +79,9 @@ def _read(sent: Any, into: Translation) -> None:
     if not values and not record.n:
         return  # It only sets base fields.
     name = record.bn + record.n
-    if (named := _PATIENT.search(name)) and named[1] != into.patient:
-        raise into.wrong_subject(named[1])
+    named = found[1] if (found := _PATIENT.search(name)) else None
+    if not into.is_about(named):
+        raise into.wrong_subject(named)
     last_part = re.split("[:/.]", record.n or record.bn)[-1]
     label = read_label(last_part)
     vital = label.vital.name if label else _VITAL_OF_CODE.get(last_part)

@@ -31,7 +31,7 @@ def translate_gateway(document: dict[str, list[Any]], into: Translation) -> None
     """The right to publish for one patient must not reach the gateway's others."""
     check_count(len(document))
     for device, entries in document.items():
-        if device == into.patient:
+        if device == (into.sender.device if into.sender else into.patient):
             translate(entries, into)
         else:
             into.faults.append(into.wrong_subject(device))

@@ -9,6 +9,7 @@ import msgspec
 from pulseward.core import clock
 from pulseward.core.errors import Refused, quoted
 from pulseward.core.rhythm import Segment
+from pulseward.ingest.senders import Sender
 
 MAX_ENTRIES = 10_000
 """Entries are read one by one while every patient waits, so there may be fewer than in an array of our own."""
@@ -34,7 +35,21 @@ class Translation:
         self.record: dict[str, float | bool] = {}
         self.faults: list[Refused] = []
         self.ignored: list[str] = []
-        self._open: dict[tuple[int | None, str | None], dict[str, Any]] = {}
+        self.sender = Sender.of(patient)
+        self.subject = patient
+        """Whose the entry that is being read is."""
+        self._open: dict[tuple[int | None, str | None, str], dict[str, Any]] = {}
+        self._subjects: dict[int, str] = {}
+
+    def is_about(self, named: str | None) -> bool:
+        """Whether the next entry may name this patient. A lent device's is checked once its time is known."""
+        if self.sender:
+            self.subject = self.sender._replace(subject=named or "").key
+            return named != ""
+        return named in (None, self.patient)
+
+    def whose(self, reading: dict[str, Any]) -> str:
+        return self._subjects.get(id(reading), self.patient)
 
     @contextmanager
     def entry(self, place: str) -> Iterator[None]:
@@ -46,11 +61,13 @@ class Translation:
 
     def measure(self, vital: str, value: object, ts: int | None, device: str | None) -> None:
         """Values of one time and device make one reading. None is a gap as `value`, and arrival as `ts`."""
-        reading = self._open.get((ts, device))
+        reading = self._open.get((ts, device, self.subject))
         if reading is not None and vital in reading and ts is None:
             raise Refused("missing_time", f"{vital} comes more than once, so each value needs its own time")
         if reading is None or vital in reading:
-            self._open[ts, device] = reading = {"ts": ts, "device": device}
+            self._open[ts, device, self.subject] = reading = {"ts": ts, "device": device}
+            if self.sender:
+                self._subjects[id(reading)] = self.subject
             self.readings.append(reading)
         reading[vital] = value
 
@@ -58,7 +75,8 @@ class Translation:
         return sorted(self.readings, key=lambda reading: reading.get("ts") or clock.LATEST)
 
     def wrong_subject(self, subject: object) -> Refused:
-        return Refused("wrong_subject", f"it is about {quoted(subject)}, but was sent for the patient '{self.patient}'")
+        whom = f"the device '{self.sender.device}'" if self.sender else f"the patient '{self.patient}'"
+        return Refused("wrong_subject", f"it is about {quoted(subject)}, but was sent for {whom}")
 
 
 class Format(Protocol):

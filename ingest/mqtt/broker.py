@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 TOPICS = "patients/#"
 """Wider than the two topics that are read, so that a mistyped one is refused where an admin can see it."""
+DEVICE_TOPICS = "devices/#"
 _DROPPED = "$SYS/broker/publish/messages/dropped"
 _BATCH_MESSAGES = 4000
 _BATCH_BYTES = 2**19
@@ -196,13 +197,17 @@ class Broker:
         if reason.is_failure:
             self._refusal = f"the MQTT broker at {self._address} said '{reason}'; check the login in PULSEWARD_MQTT_URL"
         else:
-            client.subscribe([(TOPICS, 1), (_DROPPED, 0)])
+            # Also in a session that the broker has kept, which may be from before there were devices' topics.
+            client.subscribe([(TOPICS, 1), (DEVICE_TOPICS, 1), (_DROPPED, 0)])
 
     def _on_subscribe(self, client: Client, _userdata: None, _id: int, granted: list[ReasonCode], _: Any) -> None:
         if granted[0].value != 1:
             self._refusal = f"the MQTT broker at {self._address} will not deliver {TOPICS} at QoS 1; allow it there"
             client.disconnect()
             return
+        if granted[1].value != 1:
+            # A site that lends no devices need not allow it.
+            log.warning("The MQTT broker will not deliver %s at QoS 1, so no lent device is heard.", DEVICE_TOPICS)
         log.info("Subscribed to the MQTT broker at %s.", self._address)
         self.problem, self._has_subscribed, self._is_subscribed = None, True, True
 

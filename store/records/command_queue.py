@@ -31,6 +31,8 @@ class Forward(Tagged):
 
     shard: int
     messages: Sequence[tuple[str, bytes, bool, bool]]
+    lent: bytes = b""
+    """A packed batch of what lent devices sent. It had to be decoded to learn whose it is."""
 
 
 Delivery: TypeAlias = Deliver | Forward
@@ -38,6 +40,7 @@ Queued: TypeAlias = Command | Delivery
 
 _MOST_MESSAGES = 4000
 """Forwarded ones, in one step. They pile up while their shard is down."""
+_BYTES_OF_A_READING = 50
 _WAITING = select(commands).order_by(commands.c.id).limit(500)
 _HOME = select(patients.c.shard).where(patients.c.id == commands.c.patient).scalar_subquery()
 _WAITING_FOR_SHARD = (
@@ -69,7 +72,10 @@ def waiting(connection: Connection, shard: int | None = None) -> dict[int, Queue
     taken, room = dict[int, Queued](), _MOST_MESSAGES
     for row in rows.all():
         taken[row.id] = queued = msgspec.convert(row.command, Queued)
-        if isinstance(queued, Forward) and (room := room - len(queued.messages)) <= 0:
+        if (
+            isinstance(queued, Forward)
+            and (room := room - len(queued.messages) - len(queued.lent) // _BYTES_OF_A_READING) <= 0
+        ):
             break
     return taken
 

@@ -17,6 +17,12 @@ _UNFINISHED = "erasures.unfinished"
 
 
 def erase(connection: Connection, patient: str) -> None:
+    # What a lent device sent does not say whose it is, and a late upload may be refused long after the loan.
+    for device, since in connection.execute(
+        select(tables.loans.c.device, tables.loans.c.since).where(tables.loans.c.patient == patient)
+    ).all():
+        its = tables.refusals.c.topic.startswith(f"devices/{device}/", autoescape=True)
+        connection.execute(delete(tables.refusals).where(its, tables.refusals.c.ts >= since))
     for table in tables.metadata.sorted_tables:
         if "patient" in table.c and table not in _OUTLIVING:
             connection.execute(delete(table).where(table.c.patient == patient))
@@ -56,6 +62,7 @@ def removals(connection: Connection, patients: Collection[str]) -> list[Removal]
 
 
 def device_of(connection: Connection, patient: str) -> str | None:
+    """One that is tied to them. A device that is only lent enrols nobody once its loan is erased."""
     return next(
         iter(connection.scalars(select(tables.devices.c.name).where(tables.devices.c.patient == patient))), None
     )

@@ -36,7 +36,7 @@ class Site:
     def working(self, tokens):
         with self.records() as c:
             return {
-                name for name, token in tokens.items() if users.with_token(c, token) or devices.patient_of(c, token)
+                name for name, token in tokens.items() if users.with_token(c, token) or devices.with_token(c, token)
             }
 
 
