@@ -19,7 +19,7 @@ from pulseward.engine import commands
 from pulseward.engine.batch import Batch, Update
 from pulseward.engine.engine import Result
 from pulseward.ingest.amqp.shard_queue import ShardQueue
-from pulseward.ingest.decoding import Decoded
+from pulseward.ingest.decoding import Decoded, device_number
 from pulseward.ingest.source import Message
 from pulseward.models.cad.site import Site
 from pulseward.service.commit_loop import Service, Shared
@@ -84,14 +84,12 @@ class ShardService(Service):
             homes = self._read(lambda c: patients.elsewhere(c, self.log.shard, strangers)) if strangers else {}
             for shard in set(homes.values()):
                 theirs = _only(decoded, {patient for patient, home in homes.items() if home == shard}.__contains__)
-                self._outgoing.append(
-                    Forward(shard, [], Batch.at(0, 0, theirs.readings, segments=theirs.segments).pack())
-                )
+                self._outgoing.append(_packed(shard, theirs))
             decoded = _only(decoded, lambda patient: patient not in homes)
             self._shared.metrics.forwarded.inc(len(self._outgoing))
-        for batch in (Batch.unpack(each.lent) for each in posted if isinstance(each, Forward) and each.lent):
+        for forward in (each for each in posted if isinstance(each, Forward) and each.lent):
             # A patient who is no longer here was erased while these were on their way.
-            came = _only(Decoded(batch.readings, segments=list(batch.segments)), states.__contains__)
+            came = _only(_unpacked(forward), states.__contains__)
             readings, segments = decoded.readings.joined(came.readings), decoded.segments + came.segments
             decoded = replace(decoded, readings=readings, segments=segments)
         return decoded
@@ -191,6 +189,17 @@ def _only(decoded: Decoded, is_kept: Callable[[str], bool]) -> Decoded:
     rows = np.array([is_kept(patient) for patient in decoded.readings.patients], bool)[decoded.readings.who]
     segments = [each for each in decoded.segments if is_kept(each.patient)]
     return replace(decoded, readings=decoded.readings.take(rows), segments=segments)
+
+
+def _packed(shard: int, decoded: Decoded) -> Forward:
+    readings = decoded.readings
+    names = [readings.device_names.get(number, "") for number in set(readings.device.tolist())]
+    return Forward(shard, [], Batch.at(0, 0, readings, segments=decoded.segments).pack(), names)
+
+
+def _unpacked(forward: Forward) -> Decoded:
+    batch, names = Batch.unpack(forward.lent), {device_number(name): name for name in forward.device_names}
+    return Decoded(replace(batch.readings, device_names=names), segments=list(batch.segments))
 
 
 def _site(connection: Connection) -> Site:

@@ -16,7 +16,8 @@ from pulseward.core.errors import NotFound, Unavailable, UserError, quoted
 from pulseward.core.settings import Settings
 from pulseward.ingest.mqtt.logins import BrokerLogins
 from pulseward.store.database import Database
-from pulseward.store.records import audit, devices
+from pulseward.store.programme.device_status import as_heard
+from pulseward.store.records import audit, devices, loans
 
 _ADMIN_SESSION = Lock()
 """The broker gives a login one session, so a second would end the first."""
@@ -68,6 +69,10 @@ class DeviceRegister:
             self.logins.untie(name)
         with self.database.writing() as connection:
             devices.tie(connection, name, None)
+            # What it sent under the patient's id must count, should the loan be ended after the fact.
+            if device.patient and (heard := min(as_heard(connection, device).contact_ts, clock.now())):
+                its = loans.of_devices(connection, [name]).get(name, [])
+                loans.note_use(connection, {loan.id: heard for loan in its if loan.holds(heard)})
             self._audit(connection, f"device untie {name}", device.patient)
 
     def revoke(self, name: str) -> None:

@@ -6,7 +6,7 @@ Only a recorded act counts. That the later records lack someone proves nothing: 
 from collections.abc import Iterator
 
 from msgspec.structs import asdict
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, inspect, select, update
 
 from pulseward.store import tables
 from pulseward.store.records import devices, erasure, loans, patients, revocations, users
@@ -49,7 +49,7 @@ def _devices(restored: Connection, later: Connection, taken: int) -> Iterator[st
         devices.remove(restored, name)
         yield f"Device {name} stays revoked."
     valid = set(restored.scalars(select(tables.devices.c.token_hash)))
-    for now in later.execute(select(tables.devices)):
+    for now in later.execute(select(tables.devices.c.name, tables.devices.c.token_hash)):
         if now.token_hash not in valid:
             yield f"Device {now.name} was added after the backup; revoke any login that it has, and add it again."
 
@@ -70,6 +70,8 @@ def _erasures(restored: Connection, later: Connection, taken: int) -> Iterator[s
 
 def _loans(restored: Connection, later: Connection) -> Iterator[str]:
     """Or a device that has moved since would send for the patient who had it before."""
+    if not inspect(later).has_table(tables.loans.name):
+        return  # The later records are only read, so they may still be as the first release left them.
     then = {row.token_hash: row.moved_ts for row in restored.execute(select(tables.devices))}
     for now in later.execute(select(tables.devices)).all():
         if now.moved_ts <= then.get(now.token_hash, now.moved_ts):

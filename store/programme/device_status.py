@@ -1,4 +1,4 @@
-"""What is shown of a device beside its own row."""
+"""What the patients' records tell of a device: who its borrower is and, if it is tied, what was heard of it."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -33,6 +33,7 @@ class Forward(Tagged):
     messages: Sequence[tuple[str, bytes, bool, bool]]
     lent: bytes = b""
     """A packed batch of what lent devices sent. It had to be decoded to learn whose it is."""
+    device_names: Sequence[str] = ()
 
 
 Delivery: TypeAlias = Deliver | Forward

@@ -1,5 +1,6 @@
 """Two workers on a real RabbitMQ, PostgreSQL and InfluxDB. `make cluster` runs this."""
 
+import json
 import re
 import signal
 import time
@@ -10,6 +11,7 @@ import pika
 import pytest
 from live import Live, eventually, now
 from local_cluster import RabbitMQ
+from paho.mqtt import publish
 from patches import ecg, payload
 from receivers import Receiver
 from sqlalchemy import select
@@ -220,4 +222,33 @@ def test_a_new_patients_ecg_reaches_the_engine_of_their_vitals(cluster):
         eventually(lambda: two.get(f"patients/{patient}/ecg")["ts"] == start + 40_000)  # noqa: B023
         assert None not in two.get(f"patients/{patient}/ecg", **{"from": start, "to": start + 50_000})["samples"]
         assert {"hr", "spo2"} <= two.get(f"patients/{patient}")["latest"].keys()
+    assert "enrolled one of its patients first" not in one.log + two.log
+
+
+def test_a_lent_devices_readings_reach_the_engine_of_each_borrower(cluster):
+    broker, one, two = cluster
+    patients, start = [f"p{number}" for number in range(8)], now() // 1000 * 1000 - 50_000
+    one.post("devices", {"name": "patch.1"})
+    for turn, patient in enumerate(patients):
+        one.post("patients", {"id": patient})
+        period = {"from": start + 2000 * turn, "to": start + 2000 * (turn + 1)}
+        one.post("devices/patch.1/loans", {"patient": patient, **period}).raise_for_status()
+    upload = [{"ts": start + 2000 * turn, "spo2": 92 + turn, "battery": 50 - turn} for turn in range(9)]
+    sent = [("vitals", json.dumps(upload)), *(("ecg", payload(each)) for each in ecg(start, 16))]
+    publish.multiple([(f"devices/patch.1/{subject}", body, 1) for subject, body in sent], port=broker.port)
+    posted = [{"ts": start + 2000 * turn, "weight": 70 + turn} for turn in range(8)]
+    assert two.post("devices/patch.1/readings", posted).json()["readings"] == 8
+
+    def has_their_own(turn, patient):
+        latest, trace = two.get(f"patients/{patient}")["latest"], two.get(f"patients/{patient}/ecg", **period)
+        values = latest["spo2"]["value"], latest["weight"]["value"]
+        return (
+            values == (92 + turn, 70 + turn) and sum(each is not None for each in trace["samples"]) == 2 * trace["hz"]
+        )
+
+    period = {"from": start, "to": start + 20_000}
+    for each in enumerate(patients):
+        eventually(lambda: has_their_own(*each))  # noqa: B023
+    assert [each["reason"] for each in two.get("refusals")["items"]] == ["not_lent"]
+    assert two.get("devices")["items"][0]["battery"] == 42
     assert "enrolled one of its patients first" not in one.log + two.log

@@ -87,8 +87,8 @@ class Device:
     def until(self, check):
         eventually(lambda: (self.client.loop(0.05), check())[1], 10)
 
-    def send(self, patient, **reading):
-        sent = self.client.publish(f"patients/{patient}/vitals", json.dumps({"ts": now(), **reading}), 1)
+    def send(self, name, under="patients", **reading):
+        sent = self.client.publish(f"{under}/{name}/vitals", json.dumps({"ts": now(), **reading}), 1)
         self.until(sent.is_published)
 
     def close(self):
@@ -157,6 +157,23 @@ def test_a_device_cannot_write_for_another_patient(live, register, connect):
     device.send("bed-2", hr=71)
     arrives(live, "bed-2", 71)
     assert live.http.get("/api/v1/patients/bed-20").status_code == 404
+
+
+def test_a_lent_device_keeps_its_login_as_it_moves_and_sends_under_its_own_name_only(live, connect):
+    login = live.post("devices", {"name": "scale-1"}).json()
+    live.post("devices", {"name": "scale-2"})
+    for patient in ("home-1", "home-2", "home-3"):
+        live.post("patients", {"id": patient})
+    live.post("devices/scale-2/loans", {"patient": "home-3"})
+    device = connect("scale-1", login["secret"])
+    device.send("scale-2", "devices", hr=60)
+    device.send("home-3", hr=60)
+    for patient, hr in (("home-1", 71), ("home-2", 72)):
+        loan = live.post("devices/scale-1/loans", {"patient": patient}).json()
+        device.send("scale-1", "devices", hr=hr)
+        arrives(live, patient, hr)
+        live.post(f"devices/scale-1/loans/{loan['id']}/end", {})
+    assert (login["at_broker"], live.get("patients/home-3")["last_reading_ts"]) == (True, None)
 
 
 def test_a_device_reads_nothing(register, connect):
@@ -262,6 +279,34 @@ def test_no_command_takes_the_services_login_and_with_it_its_queue(live, tmp_pat
     secret = live.run("device", "add", "replayed", "--name", "player", "--new-patient").stdout.strip()
     run("replay", tmp_path / "day.csv", MQTT_PUBLISH_URL=re.sub("//.*@", f"//player:{secret}@", own))
     eventually(lambda: live.get("patients/replayed")["latest"]["hr"]["value"] == 61)
+
+
+def test_a_broker_and_a_device_that_were_set_up_for_patients_topics_come_to_lend(broker, live, connect):
+    secret = live.run("device", "add", "bed-12", "--name", "patch-12", "--new-patient").stdout.strip()
+    logins = BrokerLogins(BrokerAddress.parse(broker.url_of_admin))
+    with closing(logins):
+        live.stop()
+        logins.connect()
+        logins._ask(
+            "removeRoleACL",
+            rolename="Pulseward device patch-12",
+            acltype="publishClientSend",
+            topic="devices/patch-12/#",
+        )
+        for kind in ("subscribePattern", "publishClientReceive"):
+            logins._ask("removeRoleACL", rolename="pulseward", acltype=kind, topic="devices/#")
+    subscribed = live.start().log.count("Subscribed")
+    assert "no lent device is heard" in live.log
+    connect("patch-12", secret).send("bed-12", hr=70)
+    arrives(live, "bed-12", 70)
+
+    live.post("devices/patch-12/untie").raise_for_status()
+    eventually(lambda: live.log.count("Subscribed") > subscribed)
+    device = connect("patch-12", secret)
+    device.send("bed-12", spo2=91)
+    device.send("patch-12", "devices", hr=71)
+    arrives(live, "bed-12", 71)
+    assert not live.get("patients/bed-12")["latest"].get("spo2")
 
 
 def test_logins_and_pulsewards_session_outlast_a_restart_of_the_broker(broker, live, register, connect):

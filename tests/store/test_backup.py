@@ -106,3 +106,24 @@ def test_the_forecast_model_comes_back_and_replaces_no_other(site, tmp_path):
     model.write_text("trained again")
     assert "set PULSEWARD_FORECAST_MODEL" in site.run("restore", tmp_path / "with.zip")
     assert (model.read_text(), (site.data / "models/forecast.json").read_text()) == ("trained again", "trained")
+
+
+def test_a_device_that_has_moved_since_the_backup_does_not_go_back(site):
+    site.hear("bed-8")
+    for name in ("scale", "cuff"):
+        site.run("device", "add", "--name", name)
+        site.run("device", "lend", name, "bed-7")
+    site.archive.unlink()
+    site.run("backup", site.archive)
+    site.hear("newcomer")
+    for name, patient in (("scale", "bed-8"), ("cuff", "newcomer")):
+        site.run("device", "take-back", name)
+        site.run("device", "lend", name, patient)
+    assert "cuff was lent to newcomer, who is not in the backup" in site.run("restore", site.archive)
+    assert site.run("device", "list") == "cuff\t\npatch\tbed-7\nscale\tbed-8"
+
+
+def test_later_records_from_before_there_were_loans_still_revoke(site):
+    site.run("device", "revoke", "patch")
+    site.sql("DROP TABLE loans; ALTER TABLE devices DROP COLUMN moved_ts")
+    assert "Device patch stays revoked." in site.run("restore", site.archive)

@@ -145,6 +145,8 @@ def test_tokens_open_what_they_did(site):
     seen = site.ask("GET", "patients", token=RELEASED["tokens"]["ward-viewer"])["items"]
     assert [patient["id"] for patient in seen] == ["calm"]
     site.ask("POST", "patients/calm/readings", {"ts": REOPENED, **CALM}, RELEASED["device"])
+    (loan,) = site.ask("GET", "patients/calm/devices")["items"]
+    assert (loan["device"], loan["tied"], loan["to"], loan["from"] > "2001") == ("bedside-monitor", True, None, True)
     assert site.http.get("/api/v1/me", headers={"Authorization": f"Bearer {RELEASED['revoked']}"}).status_code == 401
 
 

@@ -31,6 +31,6 @@ def upgrade() -> None:
     op.execute(
         "INSERT INTO loans (device, patient, since)"
         f" SELECT devices.name, devices.patient, coalesce(added.ts, {_YEAR_2000}) FROM devices LEFT JOIN"
-        " (SELECT action, max(ts) AS ts FROM audit WHERE substr(action, 1, 11) = 'device add ' GROUP BY action) AS added"
-        " ON added.action = 'device add ' || devices.name"
+        " (SELECT action, max(ts) AS ts FROM audit WHERE substr(action, 1, 11) = 'device add ' GROUP BY action)"
+        " AS added ON added.action = 'device add ' || devices.name"
     )
