@@ -64,7 +64,10 @@ def test_a_gateway_is_read_for_the_device_of_the_topic_alone():
 
 def observation(ts, subject=None, code="8867-4", value=72):
     about = {"subject": {"reference": f"Patient/{subject}"}} if subject else {}
-    measured = {"code": {"coding": [{"system": "http://loinc.org", "code": code}]}, "valueQuantity": {"value": value}}
+    measured = {
+        "code": {"coding": [{"system": "http://loinc.org", "code": code}]},
+        "valueQuantity": {"value": value, "code": "/min"},
+    }
     return {"resourceType": "Observation", "status": "final", "effectiveDateTime": ts, **measured, **about}
 
 
@@ -79,7 +82,7 @@ def test_a_reading_that_names_a_patient_must_name_the_one_who_had_the_device():
 
 def test_a_lent_device_cannot_change_a_clinical_record():
     cholesterol = observation("2026-01-01T00:00:00Z", code="2093-3", value=200)
-    cholesterol["valueQuantity"]["unit"] = "mg/dL"
+    cholesterol["valueQuantity"]["code"] = "mg/dL"
     decoded = lent(("devices/d/vitals", cholesterol), ("devices/d/clinical", {"age": 61}))
     assert (decoded.updates, reasons(decoded)) == ([], ["unsupported", "bad_topic"])
 

@@ -143,7 +143,7 @@ def test_a_device_made_for_one_patient_moves_only_once_it_is_untied(site):
 def test_a_nurse_enters_readings_but_neither_corrects_them_nor_changes_the_record(site):
     def observation(code, value, unit, status="final"):
         coded = {"code": {"coding": [{"system": "http://loinc.org", "code": code}]}, "status": status}
-        when = {"effectiveDateTime": "2026-01-01T00:00:00Z", "valueQuantity": {"value": value, "unit": unit}}
+        when = {"effectiveDateTime": "2026-01-01T00:00:00Z", "valueQuantity": {"value": value, "code": unit}}
         return ask(site, "day-nurse", "patients/nursed/readings", {"resourceType": "Observation", **coded, **when})
 
     site.post("patients", {"id": "nursed", "team": "ours"})

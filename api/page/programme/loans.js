@@ -67,8 +67,8 @@ function takeBack(loan) {
     note: "What it measures from then on no longer goes to this patient. If they never had it, give the time at which the loan began.",
     fields: [timeField("to", "Returned at", over ? Date.parse(loan.to) : now())],
     async action(_, changed) {
-      // The field has whole seconds, and the loan's start need not.
-      const to = changed.to?.slice(0, 19) === loan.from.slice(0, 19) ? loan.from : changed.to;
+      // The start is shown to the minute, so that minute stands for it.
+      const to = changed.to?.slice(0, 16) === loan.from.slice(0, 16) ? loan.from : changed.to;
       // Asked afresh, since readings have come while the dialog was open.
       const fresh = (await get(`patients/${loan.patient}/devices`)).items.find((each) => each.id === loan.id) ?? loan;
       if (to && Date.parse(to) <= Date.parse(fresh.last_reading_ts)) return confirmLeaving(fresh, to);
