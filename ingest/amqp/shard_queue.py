@@ -26,6 +26,7 @@ _QUEUE = {"x-queue-type": "quorum", "x-single-active-consumer": True, "x-deliver
 _WINDOW = 1000
 _HEARTBEAT = 5
 _BEAT_EVERY = 0.5
+_SWAP = str.maketrans("./", "/.")
 _BEAT, _KNOCK = "pulseward.beat", "pulseward.knock"
 
 
@@ -77,12 +78,8 @@ class ShardQueue:
         if self._channel:
             self._check_link(len(delivered), time.monotonic())
         self.knocks = [method.routing_key.split(".")[1] for method, kind, _ in delivered if kind == _KNOCK]
-        # The MQTT plugin swaps the slashes of a topic with dots.
-        swap = str.maketrans("./", "/.")
         return [
-            Message(method.routing_key.translate(swap), body)
-            for method, kind, body in delivered
-            if kind not in (_BEAT, _KNOCK)
+            Message(_topic(method.routing_key), body) for method, kind, body in delivered if kind not in (_BEAT, _KNOCK)
         ]
 
     def acknowledge(self) -> None:
@@ -170,6 +167,14 @@ class ShardQueue:
         if problem != self.problem and self._shard == 0:
             log.warning("%s. Retrying.", problem)
         self.problem = problem
+
+
+def _topic(key: str) -> str:
+    """The MQTT plugin turns the slashes of a topic into dots, which a device's name may hold too."""
+    if not key.startswith("devices."):
+        return key.translate(_SWAP)
+    name, _, subject = key.removeprefix("devices.").rpartition(".")
+    return f"devices/{name}/{subject}"
 
 
 def _name(shard: int) -> str:
