@@ -40,7 +40,7 @@ class Site:
     def working(self, tokens):
         with self.records() as c:
             return {
-                name for name, token in tokens.items() if users.with_token(c, token) or devices.patient_of(c, token)
+                name for name, token in tokens.items() if users.with_token(c, token) or devices.with_token(c, token)
             }
 
 
@@ -122,3 +122,24 @@ def test_a_waveform_comes_back_from_a_backup(site):
     site.run("restore", later)
     with site.records() as connection:
         assert list(waveforms.trace(connection, "bed-7", sent.ts, sent.ts + 1000).samples) == list(sent.samples)
+
+
+def test_a_device_that_has_moved_since_the_backup_does_not_go_back(site):
+    site.hear("bed-8")
+    for name in ("scale", "cuff"):
+        site.run("device", "add", "--name", name)
+        site.run("device", "lend", name, "bed-7")
+    site.archive.unlink()
+    site.run("backup", site.archive)
+    site.hear("newcomer")
+    for name, patient in (("scale", "bed-8"), ("cuff", "newcomer")):
+        site.run("device", "take-back", name)
+        site.run("device", "lend", name, patient)
+    assert "cuff was lent to newcomer, who is not in the backup" in site.run("restore", site.archive)
+    assert site.run("device", "list") == "cuff\t\npatch\tbed-7\nscale\tbed-8"
+
+
+def test_later_records_from_before_there_were_loans_still_revoke(site):
+    site.run("device", "revoke", "patch")
+    site.sql("DROP TABLE loans; ALTER TABLE devices DROP COLUMN moved_ts")
+    assert "Device patch stays revoked." in site.run("restore", site.archive)
