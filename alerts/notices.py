@@ -8,6 +8,7 @@ from pulseward.core.rhythm import Rhythm, Segment
 CAD_THRESHOLD, _CAD_CLEARS_BELOW = 0.7, 0.6
 _CAD = Condition("cad_risk", "cad_risk", Priority.LOW)
 _DISCHARGED = Condition("discharged", "discharged", Priority.LOW)
+CONDITIONS = _CAD, _DISCHARGED
 
 
 def of_cad_risk(patient: str, risk: float | None, tick: int, ts: int, *, active: bool) -> list[Finding]:
@@ -20,10 +21,10 @@ def of_cad_risk(patient: str, risk: float | None, tick: int, ts: int, *, active:
     return []
 
 
-def of_discharged_readings(patient: str, tick: int, ts: int) -> Finding:
+def of_discharged_readings(patient: str, discharged_ts: int, tick: int, ts: int) -> Finding:
     """One a day at most, since each finding of a day is the same."""
     reason = "Readings arrive for this discharged patient. They are stored, but not monitored"
-    return Finding(tick, patient, _DISCHARGED, Turn.PASSED, ts - ts % DAY, ts, reason, until=ts)
+    return Finding(tick, patient, _DISCHARGED, Turn.PASSED, max(discharged_ts, ts - ts % DAY), ts, reason, until=ts)
 
 
 def of_recording(recording: Segment, rhythm: Rhythm, tick: int, *, known_af: bool) -> list[Finding]:

@@ -38,6 +38,7 @@ from pulseward.api.routes import (
     rhythm,
     risk,
     series,
+    site,
     stream,
 )
 from pulseward.core.settings import Settings
@@ -46,7 +47,7 @@ from pulseward.service.parts import Parts
 _WARD_PAGE = Path(__file__).parent / "page"
 _FOR_USERS = (
     *(patients, series, exports, care, retractions, rhythm, risk, models, alerts),
-    *(people, administration, privacy, research),
+    *(people, administration, privacy, research, site),
     *(devices, handover, importing, preview, reports, rotas, setting_up, summary, worklist),
 )
 _PROBLEM = {

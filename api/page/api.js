@@ -1,5 +1,6 @@
 // Requests to the service.
 
+import { TECHNICAL, explained, withMeanings } from "./meanings.js";
 import { session, signOut } from "./session.js";
 
 const READ_TIMEOUT = 15_000;
@@ -31,11 +32,14 @@ export async function request(path, parameters = {}, { headers, ...options } = {
   if (reply.ok) return reply;
   if (reply.status === 401 && session.user) signOut();
   const problem = await reply.json().catch(() => ({}));
-  throw new Problem(reply.status, problem.detail ?? `Pulseward answered with error ${reply.status}`);
+  const detail = problem.detail ?? `Pulseward answered with error ${reply.status}`;
+  throw new Problem(reply.status, reply.status >= 500 || TECHNICAL.test(detail) ? explained(detail) : detail);
 }
 
 export async function get(path, parameters) {
-  return (await request(path, parameters, { signal: AbortSignal.timeout(READ_TIMEOUT) })).json();
+  const text = await (await request(path, parameters, { signal: AbortSignal.timeout(READ_TIMEOUT) })).text();
+  // A reviver would slow the long series, which hold no alerts.
+  return JSON.parse(text, text.includes('"system"') ? withMeanings : undefined);
 }
 
 /** Up to `most` items of a list, and whether it has more. */

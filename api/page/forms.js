@@ -31,6 +31,7 @@ export async function act(action, done) {
 
 /**
  * A field is {name, label, value, hint}, with `options` as [value, text] pairs or else the attributes of an input.
+ * Fields with the same `section` stand under that heading.
  * `action` gets all the values and those that were changed; an empty field is null. With `done` null, nothing is said after.
  */
 export function ask({ title, about, note, fields = [], submit = "Save", done = "Saved", grave = false, action }) {
@@ -50,8 +51,7 @@ export function ask({ title, about, note, fields = [], submit = "Save", done = "
       dialog.close();
       if (done) toast(done);
     } catch (error) {
-      fault.textContent = error.message;
-      fault.scrollIntoView({ block: "center" });
+      fault.textContent = withLabels(error.message, fields);
       // The news is behind the dialog.
       if (error instanceof News) dialog.close();
       if (!dialog.open) failure(error);
@@ -64,14 +64,22 @@ export function ask({ title, about, note, fields = [], submit = "Save", done = "
     h("form", { onsubmit },
       h("header", h("h2", title), about && h("p.quiet", about)),
       note && h("p", note),
-      h("div.fields", controls.map(({ element }) => element)),
-      fault,
+      h("div.fields", controls.map(({ element }, place) => [heading(fields[place], fields[place - 1]), element])),
       h("footer",
+        fault,
         h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
         h("button", { class: grave ? "grave" : "primary" }, submit))));
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
+}
+
+const heading = ({ section }, before) => section && section !== before?.section && h("h3", section);
+
+/** The service puts a field's key before what is wrong with it. */
+function withLabels(message, fields) {
+  const label = (key) => fields.find(({ name }) => name.toLowerCase() === key.toLowerCase())?.label ?? key;
+  return message.replace(/(?<=^|; )[\w.]+(?=: )/g, label);
 }
 
 export function minutesField(label) {
@@ -84,7 +92,7 @@ export function timeField(name, label, ts) {
   return { name, label, value: local, type: "datetime-local", step: 1, required: true };
 }
 
-function control({ name, label, value = null, hint, options, ...attributes }) {
+function control({ name, label, value = null, hint, options, section: _, ...attributes }) {
   const option = ([each, text]) => h("option", { selected: each === value, value: String(each ?? "") }, text);
   const input = options
     ? h("select", { name, ...attributes }, options.map(option))

@@ -15,6 +15,7 @@ import { inboxView } from "./views/inbox.js";
 import { keepFresh, live, refresh } from "./live.js";
 import { modelsView } from "./views/models.js";
 import { patientView } from "./views/patient.js";
+import { arrive } from "./place.js";
 import { askOtherWindows, forgetToken, keepToken, session, takeTokenFromLink } from "./session.js";
 import { announce, drawShell, watchSound } from "./shell.js";
 import { play, soundWanted } from "./sound.js";
@@ -32,14 +33,18 @@ const form = document.getElementById("sign-in");
 let view = null;
 let viewName = null;
 let retry;
+let loaded = null;
+/** Where to scroll once the view has loaded, after Back or a reload. */
+let returnTo = null;
 
 function route() {
   const [, asked, id] = location.hash.match(/^#\/(\w+)(?:\/([\w-]+))?\/?(?:\?|$)/) ?? [];
   const name = Object.hasOwn(VIEWS, asked) && (id || !OF_A_PATIENT.includes(asked)) ? asked : "ward";
+  [returnTo, loaded] = [arrive(), null];
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   if (name === viewName && view.turnTo) view.turnTo(id);
   else mount(name, VIEWS[name](id));
-  drawShell(OF_A_PATIENT.includes(name) ? "ward" : name);
+  drawShell([...OF_A_PATIENT, "import"].includes(name) ? "ward" : name);
   refresh();
 }
 
@@ -53,9 +58,10 @@ function mount(name, next) {
 }
 
 async function load() {
-  const loading = view;
+  const [loading, step] = [view, history.state?.step];
   try {
     await loading.load();
+    loaded = step;
   } catch (error) {
     if (loading !== view) return;
     if (!(error instanceof Problem && error.final)) throw error;
@@ -64,13 +70,21 @@ async function load() {
   }
 }
 
+function draw() {
+  drawShell();
+  view.draw();
+  if (returnTo === null || loaded !== history.state?.step) return;
+  scrollTo(0, returnTo);
+  returnTo = null;
+}
+
 function run() {
   form.remove();
   document.getElementById("app").hidden = false;
   document.getElementById("skip").onclick = () => main.focus();
   route();
   watchSound();
-  keepFresh(load, () => (drawShell(), view.draw()));
+  keepFresh(load, draw);
   followAlerts({
     // A browser allows six connections to a host, so a tab that is neither seen nor heard gives its own up.
     wanted: () => !document.hidden || soundWanted(),
@@ -88,9 +102,9 @@ function run() {
 
 async function signIn(onDevice = false) {
   clearTimeout(retry);
-  let user, vocabulary;
+  let user, vocabulary, site;
   try {
-    [user, vocabulary] = await Promise.all([get("me"), get("vocabulary")]);
+    [user, vocabulary, site] = await Promise.all([get("me"), get("vocabulary"), get("site")]);
   } catch (error) {
     if (error.final) return refuse();
     retry = setTimeout(signIn, 2000, onDevice);
@@ -99,7 +113,7 @@ async function signIn(onDevice = false) {
   if (session.user) return;
   keepToken(session.token, onDevice);
   const vitals = Object.fromEntries(vocabulary.vitals.map((vital) => [vital.name, vital]));
-  Object.assign(session, { user, vitals, about: { ...vocabulary.about, forecast: "forecast" }, clinical: vocabulary.clinical.properties });
+  Object.assign(session, { user, site, vitals, about: { ...vocabulary.about, forecast: "forecast" }, clinical: vocabulary.clinical.properties });
   run();
 }
 

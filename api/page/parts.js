@@ -52,6 +52,7 @@ export function patientTags(patient) {
     patient.discharged_ts && tag(`Discharged ${moment(patient.discharged_ts)}`),
     Boolean(patient.readings_after_discharge) && tag("Readings still arrive", "warn"),
     untilTag("Paused", patient.paused_until),
+    ahead(patient.away_until) && tag(`Away until ${moment(patient.away_until)}`),
     patient.alerts.map((alert) => untilTag(`${named(alert.kind)} muted`, alert.snoozed_until)),
   ];
 }
@@ -64,15 +65,25 @@ export const alarmOn = (patient, name) => patient.alerts.find((alert) => alert.a
 
 /** A latest value. One that is not fresh is grey and gives its age; one that has expired is struck through. */
 export function reading(patient, vital) {
-  const latest = patient.latest[vital];
-  if (!latest) return h("span.reading.absent", h("span.number", NONE));
-  const expired = age(latest.ts) > session.vitals[vital].valid_for;
-  const old = age(latest.ts) > FRESH_FOR;
-  const alarm = alarmOn(patient, vital);
-  const diastolic = vital === "sbp" && patient.latest.dbp?.ts === latest.ts && patient.latest.dbp;
+  const [latest, alarm] = [patient.latest[vital], alarmOn(patient, vital)];
+  if (vital === "sbp" && patient.latest.dbp) return pressure(patient.latest, alarm);
+  return latest ? aged(vital, latest, alarm, figure(vital, latest.value)) : h("span.reading.absent", h("span.number", NONE));
+}
+
+/** Only values of one moment make a pair. Otherwise each stands alone, with its own age. */
+function pressure({ sbp, dbp }, alarm) {
+  const [upper, lower] = [sbp && figure("sbp", sbp.value), `/${figure("dbp", dbp.value)}`];
+  if (sbp?.ts === dbp.ts) return aged("sbp", sbp, alarm, upper, h("span.minor", lower));
+  return h("span.apart", { title: "Systolic and diastolic were not measured together" },
+    sbp && aged("sbp", sbp, alarm, upper, h("span.minor", `/${NONE}`)),
+    aged("dbp", dbp, alarm, h("span.minor", NONE), lower));
+}
+
+function aged(vital, { ts }, alarm, ...number) {
+  const [expired, old] = [age(ts) > session.vitals[vital].valid_for, age(ts) > FRESH_FOR];
   return h("span.reading", { class: [expired ? "expired" : old && "old", alarm] },
-    h("span.number", figure(vital, latest.value), diastolic && h("span.minor", `/${figure("dbp", diastolic.value)}`)),
-    old && h("small", duration(age(latest.ts)), h("span.ago", " ago"), expired && h("span.unseen", ", expired")));
+    h("span.number", number),
+    old && h("small", duration(age(ts)), h("span.ago", " ago"), expired && h("span.unseen", ", expired")));
 }
 
 const quiet = (patient) => !patient.last_reading_ts || age(patient.last_reading_ts) > FRESH_FOR;

@@ -1,11 +1,16 @@
 // Who is signed in. The token lasts as long as a window is open, or on the device if the user asks for that.
 
 const KEY = "pulseward.token";
+/** In a window that has been signed out, no account is taken from the device or from another window. */
+const LEFT = "pulseward.left";
+const hasLeft = () => sessionStorage.getItem(LEFT) !== null;
 const windows = new BroadcastChannel("pulseward");
 
 export const session = {
-  token: sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY),
+  token: sessionStorage.getItem(KEY) ?? (hasLeft() ? null : localStorage.getItem(KEY)),
   user: null,
+  /** What `GET /site` said at sign-in. */
+  site: null,
   /** By name, as the service declares them. */
   vitals: {},
   /** By kind of alert, the vital or score that it is about. */
@@ -20,6 +25,7 @@ export const mayPrescribe = () => isAdmin() || session.user.role === "physician"
 
 export function keepToken(token, onDevice = false) {
   session.token = token;
+  sessionStorage.removeItem(LEFT);
   sessionStorage.setItem(KEY, token);
   if (onDevice) localStorage.setItem(KEY, token);
 }
@@ -35,6 +41,7 @@ export function takeTokenFromLink() {
 
 /** A link opened beside a window that is signed in needs no token of its own. */
 export function askOtherWindows(signIn) {
+  if (hasLeft()) return;
   windows.addEventListener("message", ({ data }) => {
     if (!data.token || session.token) return;
     keepToken(data.token);
@@ -45,7 +52,8 @@ export function askOtherWindows(signIn) {
 
 export function forgetToken() {
   if (localStorage.getItem(KEY) === session.token) localStorage.removeItem(KEY);
-  sessionStorage.removeItem(KEY);
+  sessionStorage.clear();
+  sessionStorage.setItem(LEFT, "");
   session.token = null;
 }
 
@@ -54,6 +62,13 @@ export function signOut() {
   windows.postMessage({ ended: session.token });
   forgetToken();
   location.reload();
+}
+
+/** Whoever signs out expects the next person to be asked for a token, whichever account the device had stored. */
+export function signOutOfDevice() {
+  localStorage.removeItem(KEY);
+  history.replaceState(null, "", `${location.pathname}#/`);
+  signOut();
 }
 
 windows.addEventListener("message", ({ data }) => {

@@ -1,12 +1,15 @@
-// The bar and the status strip above every view. The strip never changes its height, so nothing moves under a click.
+// The bar, the status strip and the problems around every view. The strip keeps its height, so nothing moves under a click.
 
+import { bar, drawBar } from "./bar.js";
 import { h, show } from "./dom.js";
 import { lastHeard, live } from "./live.js";
+import { explained } from "./meanings.js";
 import { badge, quietTags } from "./parts.js";
-import { session, signOut } from "./session.js";
-import { allowSound, play, soundBlocked, soundWanted, toggleSound } from "./sound.js";
+import { allowSound, play } from "./sound.js";
 import { ago, bedName, capital, listed, moment, named, whose } from "./words.js";
 
+const status = h("div");
+document.getElementById("top").append(bar, status);
 let section = "ward";
 let warned = null;
 
@@ -21,7 +24,9 @@ export function drawShell(current = section) {
   const waiting = live.ward?.unacknowledged;
   document.body.classList.toggle("stale", Boolean(trouble));
   document.title = listed(trouble ?? (waiting && `(${waiting}) unacknowledged`), "Pulseward");
-  show(document.getElementById("top"), bar(trouble, waiting), trouble ? warning(trouble) : strip(waiting));
+  drawBar({ section, trouble, waiting });
+  show(status, trouble ? warning(trouble) : strip(waiting));
+  show(document.getElementById("problems"), problems());
 }
 
 /** For screen readers. */
@@ -36,31 +41,23 @@ export function watchSound() {
   allow();
 }
 
-function bar(trouble, waiting) {
-  const link = (name, href, ...more) => h("a", { href, "aria-current": name === section ? "page" : null }, named(name), more);
-  const sound = soundBlocked() ? "Sound blocked" : soundWanted() ? "Sound on" : "Sound off";
-  return h("div.bar",
-    h("span.brand", h("img", { src: "page/logo.svg", alt: "" }), h("span", "Pulseward")),
-    h("nav", { "aria-label": "Views" },
-      link("ward", "#/"),
-      link("alerts", "#/alerts", waiting > 0 && h("span.counter", waiting, h("span.unseen", " unacknowledged"))),
-      link("models", "#/models")),
-    h("span.link", { class: !trouble && live.ward && "up" }, trouble ? "Not live" : live.ward ? "Live" : "Connecting"),
-    h("button", { id: "sound", class: soundBlocked() && "blocked", onclick: () => toggleSound().then(() => drawShell()) }, sound),
-    h("span.user", session.user.name, h("small", session.user.role)),
-    h("button", { onclick: signOut }, "Sign out"));
-}
-
 function warning(trouble) {
   const detail = live.lost
-    ? [`Nothing here is live. Last update ${moment(lastHeard(), true)}, ${ago(lastHeard())}.`, live.fault?.status > 0 && ` ${live.fault.message}.`]
-    : `No readings are coming in, so patients raise no alerts: ${live.problems.join("; ")}.`;
+    ? `Nothing here is live. Last update ${moment(lastHeard(), true)}, ${ago(lastHeard())}.`
+    : "No readings are coming in, so patients raise no alerts. Check them by other means.";
   return h("div.strip.warning", h("strong", trouble), h("span.said", detail));
+}
+
+/** They stand at the foot of the window, where they can take the room that they need and push nothing about. */
+function problems() {
+  const said = live.lost
+    ? [live.fault?.status > 0 && live.fault.message]
+    : [explained(...live.problems), live.streamBroken && "Alert sounds are delayed"];
+  return said.filter(Boolean).map((text) => `${text}.`).join(" ");
 }
 
 function strip(waiting) {
   const alerts = live.gravest;
-  const problems = capital([...live.problems, ...(live.streamBroken ? ["alert sounds are delayed"] : [])].join("; "));
   const beyond = (total, is, text) => total > alerts.filter(is).length && h("span", `+${total - alerts.filter(is).length} ${text}`);
   const others = [
     beyond(waiting, (alert) => !alert.acknowledged, "unacknowledged"),
@@ -68,8 +65,7 @@ function strip(waiting) {
   ];
   return h("div.strip", { class: alerts[0]?.priority },
     alerts.length ? h("div.shown", alerts.map(gravest)) : h("span.said.quiet", waiting === 0 && "No unacknowledged alerts"),
-    others.some(Boolean) && h("a.others", { href: "#/alerts" }, others),
-    problems && h("span.tag.warn.problems", { title: problems }, problems));
+    others.some(Boolean) && h("a.others", { href: "#/alerts" }, others));
 }
 
 function gravest(alert) {

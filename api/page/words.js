@@ -13,7 +13,7 @@ export const PRIORITIES = ["high", "medium", "low"];
 const NAMES = {
   news2: "NEWS2", news2_part: "NEWS2, one parameter", cad_risk: "CAD risk", silent: "No signal", af: "Atrial fibrillation",
   vt: "Ventricular tachycardia", vf: "Ventricular fibrillation", icd_shock: "Defibrillator shock",
-  pause: "Cardiac pause", unreadable: "ECG unreadable",
+  pause: "Cardiac pause", unreadable: "ECG unreadable", discharged: "Readings after discharge",
   weight_gain_3d: "Weight gained in 3 days", weight_gain_7d: "Weight gained in 7 days",
   resting_bp: "Resting pressure", resting_ecg: "Resting ECG", exercise_max_hr: "Peak exercise rate",
   st_depression: "ST depression", st_slope: "ST slope", st_t_abnormality: "ST-T abnormality",
@@ -57,8 +57,26 @@ const DATES = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" 
 export const date = (ts) => DATES.format(new Date(ts));
 export const time = (ts, seconds = false) => (seconds ? SECONDS : MINUTES).format(new Date(ts));
 
+/** The local date and time, with the year unless it is this one. */
+export function dated(ts, seconds = false) {
+  const year = new Date(ts).getFullYear();
+  return [date(ts), year !== new Date(now()).getFullYear() && year, time(ts, seconds)].filter(Boolean).join(" ");
+}
+
 /** The local time, with the date unless it is today's. */
 export function moment(ts, seconds = false) {
   const today = new Date(ts).toDateString() === new Date(now()).toDateString();
-  return today ? time(ts, seconds) : `${date(ts)} ${time(ts, seconds)}`;
+  return today ? time(ts, seconds) : dated(ts, seconds);
 }
+
+/** A local day as a date field has it, such as 2026-03-31. */
+export const dayOf = (ts) => new Date(ts).toLocaleDateString("sv");
+
+/** Null for what is no day. A year passes through 0002 and 0020 as it is typed. */
+function onDay(day, clock) {
+  const ts = Date.parse(`${day}T${clock}`);
+  return ts >= Date.UTC(2000, 0, 2) && ts < Date.UTC(2100, 0) ? new Date(ts).toISOString() : null;
+}
+
+export const startOfDay = (day) => onDay(day, "00:00");
+export const endOfDay = (day) => onDay(day, "23:59:59.999");

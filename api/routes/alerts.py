@@ -17,10 +17,11 @@ from pulseward.api.context import Context, Ctx
 from pulseward.api.routes.care import Muting
 from pulseward.api.shapes import Body, Instant, Limit, Line, Listing, Note, Time, listing_of
 from pulseward.core import clock
-from pulseward.core.errors import Conflict, UserError
+from pulseward.core.errors import Conflict, UserError, quoted
 from pulseward.core.readings import PATIENT_ID
 from pulseward.core.roles import Role
 from pulseward.engine import commands
+from pulseward.engine.detection.kinds import KINDS
 from pulseward.store.records import alerts, outbox, teams
 from pulseward.store.records.users import User
 
@@ -103,7 +104,7 @@ async def list_alerts(
     active: bool | None = None,
     acknowledged: bool | None = None,
     in_inbox: Annotated[bool | None, Query(alias="open", description="Active or unacknowledged.")] = None,
-    kind: Annotated[str | None, Query(pattern=r"^\w*$")] = None,
+    kind: Annotated[str | None, Query(pattern=r"^\w*$", description=f"One of {', '.join(KINDS)}.")] = None,
     priority: Priority | None = None,
     start: Annotated[Instant | None, Query(alias="from", description="Not cleared before this time.")] = None,
     end: Annotated[Instant | None, Query(alias="to", description="With its onset at or before this time.")] = None,
@@ -115,6 +116,8 @@ async def list_alerts(
     """Latest `onset_ts` first. An alert that cleared before anyone saw it is still `open`."""
     if start and end and start > end:
         raise UserError("`from` is after `to`")
+    if kind and kind not in KINDS:
+        raise UserError(f"there is no kind of alert {quoted(kind)}; give one of {', '.join(KINDS)}")
     wanted = {"patient": patient or None, "kind": kind or None, "priority": priority, "team": team or None}
     flags = {"active": active, "acknowledged": acknowledged, "open": in_inbox, "true_alarm": true_alarm}
 

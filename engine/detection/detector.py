@@ -145,6 +145,7 @@ class Detector:
         rows = np.flatnonzero(self.setups.discharged(incoming.slots))
         for row in rows[np.unique(incoming.slots[rows], return_index=True)[1]].tolist() if len(rows) else ():
             patient, ts = self._states.ids[incoming.slots[row]], int(incoming.ts[row])
-            if ts > (self.setups.discharged_ts(patient) or 0) and self._pointed_out.get(patient) != ts // DAY:
+            left = self.setups.discharged_ts(patient) or 0
+            if ts > left and self._pointed_out.get(patient) != ts // DAY:
                 self._pointed_out[patient] = ts // DAY
-                yield notices.of_discharged_readings(patient, int(incoming.tick[row]), ts)
+                yield notices.of_discharged_readings(patient, left, int(incoming.tick[row]), ts)

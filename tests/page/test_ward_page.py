@@ -65,6 +65,7 @@ def test_from_the_demos_link_an_alert_arrives_and_its_acknowledgement_shows_in_a
             expect(there).to_contain_text("acknowledged by demo")
             assert first.evaluate("window.neverReloaded")
 
+            button(second, "More").click()
             second.get_by_role("link", name="Models").click()
             expect(second.get_by_role("columnheader", name="Online")).to_have_count(2)
         finally:

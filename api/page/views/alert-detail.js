@@ -4,9 +4,12 @@ import { alertRow, alertTags } from "./alert-list.js";
 import { acknowledgeAllButton, acknowledgeButton, answer, checkSeen, stamper } from "./answers.js";
 import { get, list, send } from "../api.js";
 import { h, show } from "../dom.js";
+import { keepDraft } from "../drafts.js";
 import { act, ask, minutesField, toast } from "../forms.js";
+import { explainedReason } from "../meanings.js";
 import { badge, byUrgency, empty, facts, quietTags, tag } from "../parts.js";
 import { resume } from "./patient-forms.js";
+import { withPlace } from "../place.js";
 import { alertStrip } from "../rhythm/alert-strip.js";
 import { mayAct } from "../session.js";
 import { SteadyList } from "../steady.js";
@@ -28,9 +31,10 @@ export function alertDetail(id) {
   const stamp = stamper();
   const strip = alertStrip();
   const text = h("input", { "aria-label": "Comment", placeholder: "Add a comment", required: true, maxlength: 1000, autocomplete: "off" });
+  const keepText = keepDraft(text, path);
+  const back = h("a.back", "‹ All alerts");
   const form = h("form.comment", { onsubmit: comment, hidden: true }, text, h("button", "Comment"));
-  const element = h("section.card", { tabindex: -1, "aria-label": "Alert" }, h("a.back", { href: "#/alerts" }, "‹ All alerts"),
-    head, strip.element, beside, form, body);
+  const element = h("section.card", { tabindex: -1, "aria-label": "Alert" }, back, head, strip.element, beside, form, body);
 
   async function comment(event) {
     event.preventDefault();
@@ -40,6 +44,7 @@ export function alertDetail(id) {
     await act(async () => {
       await send("POST", `${path}/comments`, { text: typed.trim() });
       if (text.value === typed) text.value = "";
+      keepText();
     }, "Comment added");
     sending = false;
   }
@@ -52,7 +57,8 @@ export function alertDetail(id) {
         : [null, { items: [] }];
       const others = byUrgency(open.items.filter((other) => other.id !== id));
       await strip.load(alert, patient);
-      state = { alert, patient, others, steps: steps.items, deliveries: deliveries.items };
+      const told = steps.items.map((step) => (alert.kind === "system" ? { ...step, reason: explainedReason(step.reason) } : step));
+      state = { alert, patient, others, steps: told, deliveries: deliveries.items };
     } catch (error) {
       if (!error.final) throw error;
       [state, fault] = [null, error.message];
@@ -60,6 +66,7 @@ export function alertDetail(id) {
   }
 
   function draw() {
+    back.href = withPlace("#/alerts");
     form.hidden = !state || !mayAct();
     const [alert, ...others] = state ? stamp([state.alert, ...steady.arrange(state.others)]) : [];
     show(head, state ? heading(alert, others, state.patient) : empty(fault ?? "Loading…"));
@@ -67,7 +74,7 @@ export function alertDetail(id) {
     else strip.element.hidden = true;
     beside.hidden = !others.length;
     show(othersHead, state && `This patient's other open alerts (${state.others.length})`);
-    show(rows, others.map((other) => alertRow(other, { withPatient: false })));
+    show(rows, others.map((other) => alertRow(other, { withPatient: false, href: withPlace(`#/alerts/${other.id}`) })));
     show(body, state && record(state));
   }
 
@@ -124,7 +131,7 @@ function mute(alert) {
 }
 
 function vitalsNow({ latest }) {
-  const shown = Object.entries({ hr: named("hr"), spo2: named("spo2"), resp: named("resp"), sbp: "Systolic" }).filter(([name]) => latest[name]);
+  const shown = Object.entries({ hr: named("hr"), spo2: named("spo2"), resp: named("resp"), sbp: "Systolic", dbp: "Diastolic" }).filter(([name]) => latest[name]);
   return listed(...shown.map(([name, label]) => `${label} ${figure(name, latest[name].value)} (${ago(latest[name].ts)})`));
 }
 

@@ -4,7 +4,7 @@ import { acknowledgeButton } from "./answers.js";
 import { list } from "../api.js";
 import { h } from "../dom.js";
 import { badge, byUrgency, quietTags, tag } from "../parts.js";
-import { PRIORITIES, bedName, capital, course, listed, named, whose } from "../words.js";
+import { PRIORITIES, bedName, capital, course, dated, listed, named, whose } from "../words.js";
 
 /** Each priority is asked for by itself, so that a flood of low alerts cannot push a high one off the list. */
 export async function urgentAlerts(parameters, most, priorities = PRIORITIES) {
@@ -24,14 +24,15 @@ export function alertTags(alert) {
   ];
 }
 
-export function alertRow(alert, { withPatient = true, chosen = false } = {}) {
+export function alertRow(alert, { withPatient = true, chosen = false, href = `#/alerts/${alert.id}` } = {}) {
   const state = listed(course(alert), alert.acknowledged && `acknowledged by ${alert.acknowledged_by}`);
   return h("li.alert", { key: alert.id, "data-row": alert.id, class: alert.gone ? "gone" : alert.active && alert.priority },
-    h("a", { href: `#/alerts/${alert.id}`, "aria-current": chosen || null },
+    h("a", { href, "aria-current": chosen || null },
       h("div.line",
         badge(alert.priority, undefined, alert),
         h("strong", named(alert.kind)),
-        withPatient && h("span.who", listed(whose(alert), bedName(alert.bed)))),
+        withPatient && h("span.who", listed(whose(alert), bedName(alert.bed))),
+        h("time", { datetime: alert.onset_ts, title: "When it began" }, dated(alert.onset_ts))),
       h("div.reason", { title: alert.reason, "data-reason": alert.id }, capital(alert.reason)),
       h("div.line.state", h("small", alert.gone ? "No longer in this list" : state), quietTags(alert), alertTags(alert))),
     !alert.gone && acknowledgeButton(alert));

@@ -5,6 +5,7 @@ import { Chart } from "../chart.js";
 import { h, show } from "../dom.js";
 import { now } from "../live.js";
 import { choices, highBeside } from "../parts.js";
+import { keepPlace, place } from "../place.js";
 import { session } from "../session.js";
 import { exercise, trace } from "../traces.js";
 import { DAY, HOUR, MINUTE, SECOND, duration, moment, named } from "../words.js";
@@ -23,9 +24,12 @@ function vitalChart({ name, unit, highest, estimated, chart }) {
   return { field: name, unit, leastSpan: chart.least_span, height: chart.height, ceiling: highest, optional: !estimated };
 }
 
+const bounded = (span) => Math.round(Math.min(LONGEST, Math.max(SHORTEST, span)));
+const past = (ts) => (ts > 0 && ts < now() ? Math.round(ts) : null);
+
 export function historyPanel(id) {
-  let span = HOUR;
-  let end = null; // Null follows the present.
+  let span = bounded(Number(place().span) || HOUR);
+  let end = past(Number(place().end)); // Null follows the present.
   let context = null;
   let loaded = null;
   let fault = null;
@@ -56,8 +60,8 @@ export function historyPanel(id) {
   const period = () => ({ from: Math.round((end ?? now()) - span), to: Math.round(end ?? now()) });
 
   function go(newSpan, newEnd) {
-    span = Math.min(LONGEST, Math.max(SHORTEST, newSpan));
-    end = newEnd === null || newEnd >= now() ? null : newEnd;
+    [span, end] = [bounded(newSpan), past(newEnd)];
+    keepPlace({ span, end });
     drawTools();
     load();
   }

@@ -1,11 +1,12 @@
 // A patient's scores with their reasons, and their record.
 
 import { h } from "../dom.js";
+import { expectFacts } from "./expectations.js";
 import { card, facts, tag } from "../parts.js";
 import { limitDefault, limitName } from "./limits-form.js";
 import { periodName, undoRetraction } from "./patient-forms.js";
-import { mayAct, session } from "../session.js";
-import { age, ago, capital, count, listed, lowered, moment, named, percent } from "../words.js";
+import { mayPrescribe, session } from "../session.js";
+import { age, ago, ahead, capital, count, dated, listed, lowered, moment, named, percent } from "../words.js";
 
 const BESIDE_NEWS2 = ["acvpu", "oxygen"];
 const SMALLEST_EFFECT = 0.005;
@@ -62,6 +63,15 @@ export function observationsCard({ latest, scores }) {
     scores.news2_missing.length > 0 && h("p.quiet", `NEWS2 lacks ${scores.news2_missing.map(lowered).join(", ")}.`));
 }
 
+export function planCard({ dry_weight, away_until, expect }) {
+  const plan = [
+    dry_weight !== null && ["Dry weight", `${spelled(dry_weight)} kg`],
+    ...expectFacts(expect),
+    ahead(away_until) && ["Away, so no reading is due", `until ${dated(away_until)}`],
+  ];
+  return plan.some(Boolean) && card("Monitoring plan", facts(plan));
+}
+
 export function recordCard({ clinical, cuff_bp }) {
   const known = Object.keys(session.clinical).filter((name) => clinical[name] != null).map((name) => [named(name), spelled(clinical[name])]);
   if (cuff_bp !== null) known.push([`Resting pressure, by cuff${clinical.resting_bp == null ? "" : " (not used for the risk)"}`, Math.round(cuff_bp)]);
@@ -76,7 +86,7 @@ export function retractionsCard(retractions, patient) {
         h("strong", periodName(retraction)),
         h("p.quiet", listed(readings !== null && count(readings, "reading"), by && `by ${by}`, ts && moment(ts))),
         reason && h("p.typed", reason)),
-      mayAct() && h("button", { onclick: () => undoRetraction(patient, retraction) }, "Undo"));
+      mayPrescribe() && h("button", { onclick: () => undoRetraction(patient, retraction) }, "Undo"));
   };
   return retractions.length > 0 && card("Retractions", h("ul.retractions", retractions.map(row)));
 }

@@ -1,9 +1,11 @@
-// Everything that a physician can change about a patient.
+// Everything that a nurse or a physician can change about a patient.
 
 import { download, get, send } from "../api.js";
+import { expectFields, withExpect } from "./expectations.js";
 import { act, ask, minutesField, timeField, toast } from "../forms.js";
+import { now } from "../live.js";
 import { session } from "../session.js";
-import { bedName, count, listed, moment, named } from "../words.js";
+import { ahead, bedName, count, dayOf, endOfDay, listed, moment, named } from "../words.js";
 
 const REASON = { name: "reason", label: "Reason", required: true, maxlength: 120 };
 
@@ -14,32 +16,46 @@ const failing = (error) => toast(error.message, true);
 
 async function detailFields(patient) {
   const teams = new Set([...(await get("teams")).items.map((team) => team.name), patient.team].filter(Boolean));
-  return [
+  const values = { ...patient, away_until: ahead(patient.away_until) ? dayOf(patient.away_until) : null };
+  const section = "Monitoring";
+  const fields = [
     { name: "name", label: "Name" },
     { name: "record_number", label: "Record number" },
     { name: "bed", label: "Bed" },
     { name: "phone", label: "Phone", type: "tel" },
     { name: "team", label: "Care team", options: [[null, "Unassigned: every physician"], ...[...teams].map((team) => [team, team])] },
     { name: "profile", label: "Profile", options: [["ward", "Ward"], ["home", "Home"]] },
-    { name: "news2_scale", label: "NEWS2 SpO₂ scale", options: [[1, "Scale 1"], [2, "Scale 2: hypercapnic failure"]] },
-    { name: "known_af", label: "Atrial fibrillation", options: [[false, "Not known: it pages"], [true, "Known: only its rate pages"]] },
-  ].map((field) => ({ ...field, value: patient[field.name] }));
+    { section, name: "news2_scale", label: "NEWS2 SpO₂ scale", options: [[1, "Scale 1"], [2, "Scale 2: hypercapnic failure"]] },
+    { section, name: "known_af", label: "Atrial fibrillation", options: [[false, "Not known: it pages"], [true, "Known: only its rate pages"]] },
+    { section, name: "dry_weight", label: "Dry weight", hint: "kg; 2.5 kg above it alerts", type: "number", min: 20, max: 300, step: "any" },
+    { section, name: "away_until", label: "Away until", hint: "stops reminders, never alerts", type: "date", min: dayOf(now()), max: "2099-12-30" },
+  ];
+  return [...fields.map((field) => ({ ...field, value: values[field.name] })), ...expectFields(patient.expect)];
+}
+
+/** The fields' changes as the service takes them. */
+function details(changes, patient) {
+  return { ...withExpect(changes, patient.expect), ...(changes.away_until && { away_until: endOfDay(changes.away_until) }) };
 }
 
 export function enrol() {
   const id = { name: "id", label: "Id", hint: "as the device sends it", required: true, pattern: "[A-Za-z0-9_\\-]{1,64}", title: "Letters, digits, - and _" };
-  detailFields({}).then((fields) => ask({
-    title: "Enrol a patient", fields: [id, ...fields], submit: "Enrol", done: "Enrolled",
-    async action(_, given) {
-      location.hash = `#/${path(await send("POST", "patients", given))}`;
-    },
-  }), failing);
+  // Only changes are sent, so the form must start from what the service gives a new patient today.
+  get("site").then(async (site) => {
+    const fresh = { profile: site.default_profile, expect: {} };
+    ask({
+      title: "Enrol a patient", fields: [id, ...(await detailFields(fresh))], submit: "Enrol", done: "Enrolled",
+      async action(_, given) {
+        location.hash = `#/${path(await send("POST", "patients", details(given, fresh)))}`;
+      },
+    });
+  }).catch(failing);
 }
 
 export function editDetails(patient) {
   detailFields(patient).then((fields) => ask({
     title: "Details", about: about(patient), fields,
-    action: (_, changes) => nonEmpty(changes) && send("PATCH", path(patient), changes),
+    action: (_, changes) => nonEmpty(changes) && send("PATCH", path(patient), details(changes, patient)),
   }), failing);
 }
 

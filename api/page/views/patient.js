@@ -7,10 +7,10 @@ import { h, show } from "../dom.js";
 import { historyPanel } from "./history.js";
 import { editLimits } from "./limits-form.js";
 import { byUrgency, dataAge, empty, news2, patientTags, probability, reading, sparkline } from "../parts.js";
-import { forecastCard, limitsCard, observationsCard, recordCard, retractionsCard, riskCard } from "./patient-cards.js";
+import { forecastCard, limitsCard, observationsCard, planCard, recordCard, retractionsCard, riskCard } from "./patient-cards.js";
 import * as forms from "./patient-forms.js";
 import { rhythmPanel } from "../rhythm/panel.js";
-import { mayAct, session } from "../session.js";
+import { mayAct, mayPrescribe, session } from "../session.js";
 import { SteadyList } from "../steady.js";
 import { MINUTE, ahead, bedName, listed, named } from "../words.js";
 
@@ -56,7 +56,7 @@ export function patientView(id) {
     show(alertsHead, h("h2", `Open alerts (${open.length})`), acknowledgeAllButton(alerts));
     show(rows, alerts.map((alert) => alertRow(alert, { withPatient: false })), !alerts.length && h("li.empty", "No open alerts."));
     show(cards,
-      forecastCard(forecast), riskCard(assessed.risk, patient), observationsCard(patient), recordCard(patient), limitsCard(limits),
+      planCard(patient), forecastCard(forecast), riskCard(assessed.risk, patient), observationsCard(patient), recordCard(patient), limitsCard(limits),
       retractionsCard(retractions, patient));
     rhythm.draw();
     history.update({ patient, limits, alerts: recent, retractions });
@@ -73,19 +73,19 @@ function identity(patient) {
         bedName(patient.bed), patient.name && patient.id, patient.record_number && `Record ${patient.record_number}`, patient.phone,
         patient.team ? `Team ${patient.team}` : "No team", `${named(patient.profile)} profile`,
         patient.news2_scale === 2 && "NEWS2 scale 2",
-      )));
+      )),
+    h("p.links", h("a", { href: `#/summary/${patient.id}` }, "Summary"), h("a", { href: `#/alerts?patient=${patient.id}` }, "Alert history")));
 }
 
 function actions(patient, limits, history) {
   const button = (text, open, more = () => {}) => h("button", { key: text, onclick: () => open(patient, more()) }, text);
   return h("div.actions",
-    mayAct() && [
-      button("Details", forms.editDetails),
-      button("Clinical record", forms.editRecord),
+    mayAct() && [button("Details", forms.editDetails), ahead(patient.paused_until) ? button("End pause", forms.resume) : button("Pause", forms.pause)],
+    mayPrescribe() && [
       button("Limits", editLimits, () => limits),
+      button("Clinical record", forms.editRecord),
       button("Outcome", forms.recordOutcome),
       patient.cad !== null && button("Withdraw outcome", forms.withdrawOutcome),
-      ahead(patient.paused_until) ? button("End pause", forms.resume) : button("Pause", forms.pause),
       button("Retract", forms.retract, history.period),
       patient.discharged_ts ? button("Admit", forms.admit) : button("Discharge", forms.discharge),
     ],

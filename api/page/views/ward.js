@@ -6,7 +6,8 @@ import { live, refresh } from "../live.js";
 import { badge, byUrgency, choices, dataAge, empty, heldNote, news2, patientTags, probability, reading, sparkline } from "../parts.js";
 import { currentRhythm } from "../rhythm/current.js";
 import { enrol } from "./patient-forms.js";
-import { mayAct, session } from "../session.js";
+import { keepPlace, place } from "../place.js";
+import { isAdmin, mayAct, session } from "../session.js";
 import { SteadyList } from "../steady.js";
 import { PRIORITIES, bedName, listed, named } from "../words.js";
 
@@ -22,11 +23,12 @@ function columns() {
 }
 
 export function wardView() {
-  let query = { q: "", discharged: false, cursors: [] };
+  const kept = place();
+  let query = { q: kept.q ?? "", discharged: kept.show === "discharged", cursors: kept.pages?.split(",") ?? [] };
   let page = null;
 
   const search = h("input", {
-    type: "search", placeholder: "Search name, bed or record number", "aria-label": "Search patients", maxlength: 100,
+    type: "search", placeholder: "Search name, bed or record number", "aria-label": "Search patients", maxlength: 100, value: query.q,
     oninput: () => change({ q: search.value.trim(), cursors: [] }),
   });
   const [counts, filter, note, rows, foot] = [h("div.counts"), h("div"), h("span.note"), h("tbody"), h("div")];
@@ -35,12 +37,15 @@ export function wardView() {
   const element = h("div",
     h("div.heading", h("h1", "Ward"), counts),
     h("section.card.flush",
-      h("div.tools", search, filter, note, mayAct() && h("button", { onclick: enrol }, "Enrol patient")),
+      h("div.tools", search, filter, note, mayAct() && h("div.actions",
+        h("button", { onclick: enrol }, "Enrol patient"),
+        h("a.button", { href: "#/import" }, "Import patients"))),
       h("table.ward", { "aria-label": "Patients by urgency" }, h("thead", h("tr", headings)), rows),
       foot));
 
   function change(changes) {
     query = { ...query, ...changes };
+    keepPlace({ q: query.q, show: query.discharged ? "discharged" : null, pages: query.cursors.join() });
     draw();
     refresh();
   }
@@ -61,7 +66,7 @@ export function wardView() {
     const patients = steady.arrange(page.items);
     show(rows, patients.map(row));
     show(note, heldNote(steady));
-    show(foot, !patients.length && empty(nobody(page.asked)), pager());
+    show(foot, !patients.length && nobody(page.asked), pager());
   }
 
   function pager() {
@@ -79,9 +84,14 @@ export function wardView() {
 }
 
 function nobody({ q, discharged, cursors }) {
-  if (q) return `No patient matches “${q}”.`;
-  if (cursors.length) return "No more patients.";
-  return discharged ? "Nobody has been discharged." : "No patients yet. A patient appears with their first reading.";
+  if (q) return empty(`No patient matches “${q}”.`);
+  if (cursors.length) return empty("No more patients.");
+  if (discharged) return empty("Nobody has been discharged.");
+  if (!isAdmin()) return empty("No patients yet. A patient appears when they are enrolled, or with their first reading.");
+  return h("div.empty.welcome",
+    h("h2", "Nobody is monitored yet"),
+    h("p", "Begin with your colleagues, their teams and their pagers. Then add patients and devices."),
+    h("a.button.primary", { href: "#/admin" }, "Set up the programme"));
 }
 
 function summary(ward) {
