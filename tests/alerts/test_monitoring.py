@@ -83,9 +83,10 @@ def test_a_device_that_varies_its_spacing_is_not_lost_between_readings():
 def test_discharge_closes_alerts_and_readings_that_follow_are_pointed_out_once():
     ward = Timeline()
     ward.send(15, hr=170)
-    set_up(ward, discharged_ts=ward.ts())
+    set_up(ward, discharged_ts=(left := ward.ts()))
     assert not ward.only("tachycardia").open
     ward.send(5 * MINUTE, hr=170)
+    assert ward.only("discharged").onset_ts == left
     ward.wait(HOUR)
     assert ([alert.kind for alert in ward.alerts()], len(ward.pages)) == (["tachycardia", "discharged"], 1)
     ward.command(SetUp("p", Monitoring(), "doctor", readmitted=True))

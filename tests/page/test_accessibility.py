@@ -1,19 +1,25 @@
 """Axe's rules on the ward, a patient, the alerts, the models and their dialogs."""
 
+import numpy as np
 import pytest
 from browsing import PHONE, assert_accessible, button, go
 from live import eventually, now
 from playwright.sync_api import expect
-from test_rhythm_page import report, send
 
 DIALOGS = ("Details", "Pause", "Limits", "Clinical record", "Outcome", "Retract", "Discharge", "Export CSV")
+
+
+def report(ward, patient, ts, event="palpitations"):
+    ward.post(f"patients/{patient}/readings", {"ts": ts, "event": event}).raise_for_status()
+    return eventually(lambda: ward.alerts(patient=patient, kind="event")[0]["id"])
 
 
 @pytest.fixture(scope="module")
 def alert(ward):
     details = {"name": "Patient 12", "bed": "7", "dry_weight": 70, "expect": {"weight": "1d", "hr": "1d"}}
     ward.post("patients", {"id": "traced"} | details).raise_for_status()
-    send(ward, "traced", now() - 60_000, 60)
+    beats = np.exp(-(((np.arange(60 * 250) / 250 % 1 - 0.5) / 0.016) ** 2)).round(3).tolist()
+    ward.post("patients/traced/ecg", {"ts": now() - 60_000, "hz": 250, "samples": beats}).raise_for_status()
     start = now() - 80_000
     slow = [{"ts": start + at * 1000, "hr": 35 if at < 12 else 70, "spo2": 96, "dbp": 70} for at in range(80)]
     ward.post("patients/recovered/readings", slow).raise_for_status()

@@ -168,13 +168,10 @@ def test_only_an_admin_is_told_the_remedy(ward, signed_in, tokens):
     alert = report(ward, "told")
 
     def as_an_outage(route):
-        outage = {"kind": "system", "reason": f"Pulseward cannot watch its patients: {BROKER}"}
-        found = route.fetch().json()
-        route.fulfill(
-            json={"items": [step | {"reason": outage["reason"]} for step in found["items"]]}
-            if "items" in found
-            else found | outage
-        )
+        found, reason = route.fetch().json(), f"Pulseward cannot watch its patients: {BROKER}"
+        for each in found.get("items", [found]):
+            each["reason"] = reason
+        route.fulfill(json=found | {"kind": "system"})
 
     for token, (of_history, of_readings) in (
         (tokens["physician"], ("but alerts still work. Tell an admin", "are not coming in. Tell an admin")),
