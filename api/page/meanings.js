@@ -20,8 +20,8 @@ const MEANINGS = [
   [/\bmodel\b/, "Scores come from the standard model, not from this site's own"],
 ];
 const UNKNOWN = "Pulseward has a technical fault";
-/** A setting, a command, or an address. */
-export const TECHNICAL = /PULSEWARD_|`pulseward |:\/\/|\/api\/|\/healthz/;
+/** It names a setting or a command. */
+export const TECHNICAL = /PULSEWARD_|`pulseward /;
 
 const canMend = () => session.user?.role === "admin";
 const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -1,7 +1,9 @@
 """The page as nurses and physicians meet it: details, history, Back, faults in their words, and a phone."""
 
+import ast
 import re
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from browsing import PHONE, button, go
@@ -127,6 +129,7 @@ def test_history_is_filtered_and_filters_and_a_comment_outlast_leaving(ward, sig
     expect(page.locator(".filters")).to_contain_text("Alerts of Patient 12")
     expect(rows.filter(has_text="Bradycardia")).to_have_count(1)
     expect(rows.filter(has_not_text="Patient 12")).to_have_count(0)
+    page.get_by_text("Filter by patient").click()
     page.get_by_label("To", exact=True).fill(then.date().isoformat())
     expect(rows.locator("time")).to_have_text([re.compile(rf"^{then.day} {then:%b}.* {then:%H:%M}$")])
     page.get_by_label("From", exact=True).fill("2098-01-01")
@@ -189,6 +192,22 @@ def test_only_an_admin_is_told_the_remedy(ward, signed_in, tokens):
             expect(page.locator(holder)).to_contain_text(of_readings)
         assert ("PULSEWARD_" in page.content()) == (token == ward.token)
         page.unroute_all(behavior="ignoreErrors")
+
+
+def test_no_message_of_the_service_hands_a_physician_a_setting_or_a_command(signed_in, tokens):
+    root, technical = Path(__file__).parents[2], re.compile("PULSEWARD_|`pulseward ")
+    files = [
+        file for folder in ("api", "ingest", "models", "service", "store") for file in (root / folder).rglob("*.py")
+    ]
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
+    messages = list(filter(technical.search, (ast.unparse(node) for node in nodes if isinstance(node, ast.JoinedStr))))
+    explain = """async messages => {
+        const { explained, explainedReason } = await import("./page/meanings.js");
+        return messages.flatMap((message) => [explained(message), explainedReason(`It is wrong: ${message}`)]);
+    }"""
+    said = signed_in("", tokens["physician"]).evaluate(explain, messages)
+    assert len(said) > 20
+    assert [each for each in said if technical.search(each) or not each.endswith("Tell an admin")] == []
 
 
 def test_on_a_phone_nothing_that_warns_or_names_is_cut_off(ward, signed_in, tokens):

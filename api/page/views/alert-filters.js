@@ -34,10 +34,10 @@ export function alertFilters(change) {
   };
   const field = (label, input) => h("label.field", h("span", label), input);
   const [offers, inForce] = [h("ul.offers"), h("div.actions")];
-  const element = h("details.filters",
+  const folded = h("details",
     h("summary", "Filter by patient, kind or date"),
-    h("div.fields", h("div.whose", field("Patient", search), offers), field("Kind", inputs.kind), field("From", inputs.from), field("To", inputs.to)),
-    inForce);
+    h("div.fields", h("div.whose", field("Patient", search), offers), field("Kind", inputs.kind), field("From", inputs.from), field("To", inputs.to)));
+  const element = h("div.filters", folded, inForce);
 
   async function offer() {
     const q = search.value.trim();
@@ -55,7 +55,7 @@ export function alertFilters(change) {
   /** Takes the filters from the address. */
   function turnTo() {
     for (const [name, input] of Object.entries(inputs)) input.value = place()[name] ?? "";
-    element.open ||= isFiltered();
+    folded.open ||= Object.values(inputs).some((input) => input.value);
   }
 
   async function load() {
@@ -73,7 +73,7 @@ export function alertFilters(change) {
     ]);
     show(inForce,
       id && h("span.chosen", "Alerts of ", h("a", { href: `#/patients/${encodeURIComponent(id)}` }, id === chosen?.id ? about(chosen) : id)),
-      id && h("button", { key: "patient", onclick: () => change({ patient: null }) }, "Any patient"),
+      id && Object.values(inputs).some((input) => input.value) && h("button", { key: "patient", onclick: () => change({ patient: null }) }, "Any patient"),
       isFiltered() && h("button", { key: "all", onclick: () => (change(NO_FILTERS), turnTo()) }, "Clear filters"));
   }
 

@@ -6,7 +6,7 @@ import { DAY, HOUR, MINUTE, SECOND, count, named } from "../words.js";
 const READINGS = { weight: "Weight", sbp: "Blood pressure", hr: "Heart rate", spo2: "Oxygen saturation", temp: "Temperature", resp: "Breathing rate" };
 const WITH = { sbp: ["dbp"] };
 const OFFERED = [HOUR, 4 * HOUR, 8 * HOUR, 12 * HOUR, DAY, 2 * DAY, 3 * DAY, 7 * DAY, 0].map((length) => length / SECOND);
-const SAID = { 0: "Never due", [HOUR]: "Every hour", [12 * HOUR]: "Twice a day", [DAY]: "Every day", [7 * DAY]: "Every week" };
+const SAID = { 0: "Never", [HOUR]: "Every hour", [12 * HOUR]: "Twice a day", [DAY]: "Every day", [7 * DAY]: "Every week" };
 const UNITS = [[DAY, "day"], [HOUR, "hour"], [MINUTE, "minute"]];
 
 function howOften(seconds) {
@@ -41,5 +41,5 @@ export function withExpect(changes, before) {
 /** As pairs for `facts`. */
 export function expectFacts(expect) {
   const isImplied = (vital) => Object.entries(WITH).some(([first, others]) => others.includes(vital) && expect[first] === expect[vital]);
-  return Object.keys(expect).filter((vital) => !isImplied(vital)).map((vital) => [READINGS[vital] ?? named(vital), howOften(expect[vital])]);
+  return Object.keys(expect).filter((vital) => !isImplied(vital)).map((vital) => [`${READINGS[vital] ?? named(vital)} is due`, howOften(expect[vital])]);
 }

@@ -28,7 +28,7 @@ async function detailFields(patient) {
     { section, name: "news2_scale", label: "NEWS2 SpO₂ scale", options: [[1, "Scale 1"], [2, "Scale 2: hypercapnic failure"]] },
     { section, name: "known_af", label: "Atrial fibrillation", options: [[false, "Not known: it pages"], [true, "Known: only its rate pages"]] },
     { section, name: "dry_weight", label: "Dry weight", hint: "kg; 2.5 kg above it alerts", type: "number", min: 20, max: 300, step: "any" },
-    { section, name: "away_until", label: "Away until", hint: "stops reminders, never alerts", type: "date", min: dayOf(now()), max: "2099-12-30" },
+    { section, name: "away_until", label: "Away until", hint: "nothing is due; dangers still alert", type: "date", min: dayOf(now()), max: "2099-12-30" },
   ];
   return [...fields.map((field) => ({ ...field, value: values[field.name] })), ...expectFields(patient.expect)];
 }
