@@ -14,7 +14,7 @@ from pulseward.core.columns import Floats, Ints, Records
 from pulseward.core.vitals import HORIZON, NAMES, VITALS
 from pulseward.engine.records import Outcome, Withdrawn, WorkUp
 from pulseward.store.database import in_parts, upsert
-from pulseward.store.records import key_values, teams
+from pulseward.store.records import key_values, teams, urgency
 from pulseward.store.records.admissions import Admission
 from pulseward.store.records.users import User
 from pulseward.store.tables import admissions, mutes, outcomes, patients, work_ups
@@ -152,7 +152,7 @@ def by_id(
 def by_urgency(
     connection: Connection, user: User, skip: int, limit: int, search: str, discharged: bool | None
 ) -> list[Patient]:
-    query = _ids(user, search, discharged).order_by(patients.c.urgency.desc(), patients.c.id)
+    query = _ids(user, search, discharged).order_by(urgency.with_cleared_alerts().desc(), patients.c.id)
     return _read(connection, query.offset(skip).limit(limit))
 
 
