@@ -64,6 +64,7 @@ class Evidence(NamedTuple):
     """Which set of limits holds."""
     dry_weight: Floats
     """0 if the patient has none."""
+    known_af: Flags
 
 
 class Rhythms(NamedTuple):

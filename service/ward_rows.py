@@ -91,7 +91,7 @@ class WardRows:
         self._listed, self._urgent = len(ids), {slot for slot, patient in enumerate(ids) if patient not in listed}
         self._journals.resume()
         self._table.rows["changed"][self._journals.incomplete()] = True
-        active = self._engine.lifecycle.active
+        active, self._table.rows["alerts"] = self._engine.lifecycle.active, 0
         self.hurry([patient for patient, alerts in active.items() if alerts], active)
 
 

@@ -291,6 +291,7 @@ rhythms = Table(
     Column("to_ts", BigInteger, nullable=False),
     Column("rhythm", Text, nullable=False),
     Column("retraction", BigInteger),
+    Index("rhythms_by_end", "rhythm", "to_ts"),
 )
 strips = Table(
     "strips",
@@ -299,4 +300,48 @@ strips = Table(
     Column("ts", BigInteger, primary_key=True, autoincrement=False),
     Column("patient", Text, nullable=False),
     Index("strips_of_patient", "patient", "ts"),
+)
+rotas = Table("rotas", metadata, Column("team", Text, primary_key=True), Column("timezone", Text))
+shifts = Table(
+    "shifts",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("user", Text, index=True),
+    *(Column(name, BigInteger, nullable=False) for name in ("since", "until")),
+    Column("weekly", JSON(none_as_null=True)),
+)
+handover_notes = Table(
+    "handover_notes",
+    metadata,
+    Column("patient", Text, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("text", "by")),
+    Column("ts", BigInteger, nullable=False),
+)
+handovers = Table(
+    "handovers",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("by", Text, primary_key=True),
+    *(Column(name, BigInteger, nullable=False) for name in ("ts", "as_of")),
+)
+journals = Table(
+    "journals",
+    metadata,
+    Column("patient", Text, primary_key=True),
+    Column("month", LargeBinary, nullable=False),
+    *(Column(name, BigInteger, nullable=False) for name in ("followed_ts", "readmitted_ts")),
+    Column("has_gaps", Boolean, nullable=False, index=True),
+    # It goes up with each new gap, so that what was read before a retraction is not stored after it.
+    Column("edition", Integer, nullable=False, server_default="0"),
+    Column("recalled", LargeBinary),
+)
+reviews = _numbered(
+    "reviews",
+    *(Column(name, Text, nullable=False) for name in ("patient", "by")),
+    Column("ts", BigInteger, nullable=False),
+    Column("note", Text),
+    *(Column(name, JSON, nullable=False) for name in ("reasons", "marks")),
+    Column("is_last", Boolean, nullable=False),
+    Index("reviews_of_patient", "patient", "is_last"),
 )

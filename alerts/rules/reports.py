@@ -10,7 +10,7 @@ from pulseward.core.columns import Ints, Records
 from pulseward.core.compiling import compiled
 from pulseward.core.vitals import COLUMN, CONTINUOUS, EVENTS, VITALS
 
-_, MEDIUM, HIGH = Priority
+LOW, MEDIUM, HIGH = Priority
 _WORDING = {
     "chest_pain": (HIGH, "Chest pain"),
     "syncope": (HIGH, "Fainting"),
@@ -21,14 +21,17 @@ _WORDING = {
     "palpitations": (MEDIUM, "Palpitations"),
     "breathless": (MEDIUM, "Breathlessness"),
     "af": (MEDIUM, "Atrial fibrillation"),
+    "af.known": (LOW, "Known atrial fibrillation"),
 }
+_TOLD = (*EVENTS, "af.known")
+_AF, _KNOWN_AF = _TOLD.index("af"), _TOLD.index("af.known")
 _EVENT, _CONTINUOUS = COLUMN["event"], len(CONTINUOUS)
 _LASTS = VITALS[_EVENT].valid_for
 _NEW_AFTER = np.array(
-    [5 * SECOND if event == "icd_shock" else MINUTE if _WORDING[event][0] is HIGH else _LASTS for event in EVENTS]
+    [5 * SECOND if event == "icd_shock" else MINUTE if _WORDING[event][0] is HIGH else _LASTS for event in _TOLD]
 )
 """Reports that follow each other more closely are one event, which a device repeats for as long as it lasts."""
-_CHECKED_EVERY = np.array([DAY * (event == "af") for event in EVENTS])
+_CHECKED_EVERY = np.array([DAY * event.startswith("af") for event in _TOLD])
 """Devices look for fibrillation about daily, so it has been measured twice more only after two days."""
 
 
@@ -36,13 +39,13 @@ class Reports(Rule[Evidence]):
     """No value shows that an event is over. It lapses half an hour on, once a later reading shows the patient alive."""
 
     name = "reports"
-    conditions = tuple(Condition(f"event.{event}", "event", _WORDING[event][0]) for event in EVENTS)
+    conditions = tuple(Condition(f"event.{event}", "event", _WORDING[event][0]) for event in _TOLD)
 
     def _advance(self, evidence: Evidence, until: int) -> list[Seen]:
         return _advance(self._table.rows, _NEW_AFTER, _CHECKED_EVERY, evidence)
 
     def _reason(self, seen: Seen) -> str:
-        return f"{_WORDING[EVENTS[seen.condition]][1]} reported"
+        return f"{_WORDING[_TOLD[seen.condition]][1]} reported"
 
 
 @compiled
@@ -52,6 +55,7 @@ def _advance(patients: Records, new_after: Ints, checked_every: Ints, evidence: 
     for row in range(len(slots)):
         slot, ts, tick, reported = slots[row], times[row], ticks[row], values[row, _EVENT]
         patient = patients[slot]
+        reported = _KNOWN_AF if reported == _AF and evidence.known_af[row] else reported
         alive = not np.isnan(reported)
         for vital in range(_CONTINUOUS * (patient.on > 0)):
             alive |= not np.isnan(values[row, vital])

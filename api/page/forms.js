@@ -69,9 +69,18 @@ export function ask({ title, about, note, fields = [], submit = "Save", done = "
         fault,
         h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
         h("button", { class: grave ? "grave" : "primary" }, submit))));
+  open(dialog);
+}
+
+export function open(dialog) {
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
+}
+
+/** A dialog that only says something. */
+export function tell(title, ...content) {
+  open(h("dialog", { "aria-label": title }, h("form", { method: "dialog" }, h("h2", title), content, h("footer", h("button.primary", "Done")))));
 }
 
 const heading = ({ section }, before) => section && section !== before?.section && h("h3", section);

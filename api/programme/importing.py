@@ -74,7 +74,7 @@ async def import_patients(
 ) -> Imported:
     """A row for each patient, with their `id` or `record_number` and any details. A blank cell changes nothing."""
     request.state.dry_run, encoding = dry_run, _encoding(request)
-    zone = time_zone(getattr(await context.read(admissions.policy), "timezone", "UTC"))
+    zone = time_zone((await context.read(admissions.policy)).timezone)
     listed = await _lane.run(read_patient_list, await request.body(), zone, encoding)
     known, plan = await _planned(context, user, listed)
     note_shown(request, [*plan.named, *(step.after.patient for step in plan.steps if dry_run and not step.is_new)])

@@ -78,7 +78,7 @@ async def get_summary(
     timezone: Annotated[Line, Query(description="In which days begin. Default: the site's.")] = "",
 ) -> PatientSummary:
     """Measured values only, with no estimates. Up to a year."""
-    zone = rhythm.zone_named(timezone or getattr(await context.read(admissions.policy), "timezone", "UTC"))
+    zone = rhythm.zone_named(timezone or (await context.read(admissions.policy)).timezone)
     calendar = Calendar(*period, zone)
     vitals = await context.history.run(vitals_by_day, context.series, patient.id, calendar)
     events = await context.history.run(events_by_day, context.series, patient.id, calendar)

@@ -122,7 +122,7 @@ def _rows(connection: Connection, cases: Caseload, kg: Floats, ranked: list[Rank
     now, rows = cases.now, np.array([each.row for each in ranked], np.int64)
     ids = [cases.ids[each.row] for each in ranked]
     details, last_reviews = caseload.details(connection, ids), reviews.last_of(connection, ids)
-    zone = ZoneInfo(getattr(admissions.policy(connection), "timezone", "UTC"))
+    zone = ZoneInfo(admissions.policy(connection).timezone)
     offset = zone.utcoffset(clock.as_datetime(now).astimezone(zone))
     days = days_with_readings(cases.months.hours[rows], now, round(offset.total_seconds() * 1000) if offset else 0)
     trends, heard = {"weight": kg, "hr": cases.months.pulse, "sbp": cases.months.sbp_high}, last_reading(cases)

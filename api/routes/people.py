@@ -27,6 +27,7 @@ class User(BaseModel):
     name: str
     role: Role
     patients: list[str] = Field(description="Given to them one by one, beside those of their teams.")
+    has_token: bool = Field(description="False once it is revoked.")
 
 
 class Credentials(User):
@@ -136,7 +137,8 @@ async def remove_team(context: Ctx, name: Named) -> None:
 
 
 def _shown(connection: Connection, name: str) -> User:
-    return User(name=name, role=users.get(connection, name).role, patients=teams.granted(connection, name))
+    role, has_token = users.get(connection, name).role, users.has_token(connection, name)
+    return User(name=name, role=role, patients=teams.granted(connection, name), has_token=has_token)
 
 
 def _spare(admin: users.User, name: str) -> None:

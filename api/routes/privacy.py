@@ -19,13 +19,14 @@ from pulseward.core import clock
 from pulseward.core.errors import Conflict, NotFound
 from pulseward.core.vitals import NAMES
 from pulseward.engine import commands
-from pulseward.store import log
+from pulseward.store import log, tables
 from pulseward.store.records import alerts, audit, erasure, patients
 from pulseward.store.rhythm import episodes, waveforms
 from pulseward.store.series.interface import MEASUREMENTS, RETRACTED, Series
 
 router = APIRouter(tags=["administration"], dependencies=[Depends(admin_only)])
 
+_AS_STORED = (tables.loans, tables.reviews, tables.handover_notes, tables.absences)
 _ALL = 2**31 - 1
 _PENDING = "The records are erased. The series follow once their store answers; `/healthz` says why it does not."
 
@@ -36,7 +37,7 @@ class _Zip(StreamingResponse):
 
 @router.get("/patients/{id}/archive.zip", response_class=_Zip)
 async def export_patient(context: Ctx, admin: Admin, patient: TheirPatient) -> _Zip:
-    """Their details and record, diagnosis, series, ECG, retracted values, alerts and timelines, and audit trail."""
+    """Their details and record, diagnosis, series, ECG, retracted values, alerts, loans, notes, and audit trail."""
     shown = await get_patient(context, patient)
 
     def records(connection: Connection) -> dict[str, object]:
@@ -48,6 +49,7 @@ async def export_patient(context: Ctx, admin: Admin, patient: TheirPatient) -> _
             "outcomes.json": [each for each in patients.all_outcomes(connection) if each.patient == patient.id],
             "alerts.json": timelines,
             "rhythms.json": [each._asdict() | {"rhythm": each.rhythm.word} for each in rhythms],
+            **{f"{table.name}.json": erasure.rows_of(connection, table, patient.id) for table in _AS_STORED},
             # A list that was read names other patients too.
             "audit.json": [entry if entry["patient"] else entry | {"detail": None} for entry in trail],
         }

@@ -45,5 +45,5 @@ class Examiner:
         news2 = news2_signals(values, placed.carried, setups.on_scale_2(patients))
         exercising = self.exercise.advance(slots, ts, values, setups.at_home(patients)).excused
         measured = slots, ts, lag, tick, values, placed.timing, device, news2, gaps, *placed.carried
-        set_up = setups.limit_sets(patients), setups.dry_weights(patients)
+        set_up = setups.limit_sets(patients), setups.dry_weights(patients), setups.has_known_af(patients)
         return Evidence(*measured, awaited, exercising, *set_up), missed

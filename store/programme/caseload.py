@@ -15,9 +15,8 @@ from pulseward.core.rhythm import Rhythm
 from pulseward.core.vitals import VITALS
 from pulseward.engine.worklist.month import Months
 from pulseward.engine.worklist.needs import AF_BEFORE, AF_LATELY, REVIEW_LASTS, Caseload, Fibrillation, Marks
-from pulseward.store.programme.worklist_tables import journals, reviews
 from pulseward.store.records.admissions import policy
-from pulseward.store.tables import admissions, patients, retractions, rhythms, waveforms
+from pulseward.store.tables import admissions, journals, patients, retractions, reviews, rhythms, waveforms
 
 _MARKS = msgspec.json.Decoder(Marks)
 _EVERYTHING = (

@@ -7,10 +7,9 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
 
 from pulseward.alerts.alert import SYSTEM, Change
 from pulseward.store.database import in_parts, upsert
-from pulseward.store.programme.rota_tables import handover_notes, handovers
 from pulseward.store.records import teams
 from pulseward.store.records.users import User
-from pulseward.store.tables import admissions, alert_events, audit, mutes, patients
+from pulseward.store.tables import admissions, alert_events, audit, handover_notes, handovers, mutes, patients
 
 NO_TEAM = ""
 _ROUTINE = (Change.UPDATED, Change.REMINDED, Change.ESCALATED)

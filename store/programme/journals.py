@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select, true, update
 
 from pulseward.engine.worklist.journals import Entry
 from pulseward.store.database import in_parts, upsert
-from pulseward.store.programme.worklist_tables import journals
+from pulseward.store.tables import journals
 
 
 def save(connection: Connection, entries: Sequence[Entry]) -> None:

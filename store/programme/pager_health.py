@@ -6,9 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from pulseward.alerts.delivery.destination import Attempt, Status
+from pulseward.store.records.outbox import TRIED
 from pulseward.store.tables import deliveries
-
-TRIED = 2, 3
 
 
 class Health(NamedTuple):

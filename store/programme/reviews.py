@@ -5,9 +5,8 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from pulseward.engine.worklist.needs import Marks
 from pulseward.store.database import as_struct
-from pulseward.store.programme.worklist_tables import reviews
 from pulseward.store.retention import BITE
-from pulseward.store.tables import patients
+from pulseward.store.tables import patients, reviews
 
 
 class Review(msgspec.Struct, frozen=True):

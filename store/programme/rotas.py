@@ -10,9 +10,8 @@ from pulseward.core.errors import UserError, quoted
 from pulseward.core.roles import Role
 from pulseward.engine.commands import SetPolicy
 from pulseward.store.database import upsert
-from pulseward.store.programme.rota_tables import rotas, shifts
 from pulseward.store.records import admissions
-from pulseward.store.tables import users
+from pulseward.store.tables import rotas, shifts, users
 
 HANDING_OVER = HOUR
 """How long before and after a shift its user sees the team's patients: to take over, and to answer a last page."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Table, delete, insert, select, update
 
 from pulseward.core.clock import EARLIEST
 from pulseward.store import tables
@@ -35,6 +35,11 @@ def erase(connection: Connection, patient: str) -> None:
     connection.execute(update(tables.audit).where(tables.audit.c.patient == patient).values(detail=None))
     # Other workers learn from the outcomes again when this count moves.
     key_values.count_on(connection, "outcomes", 1)
+
+
+def rows_of(connection: Connection, table: Table, patient: str) -> list[dict[str, object]]:
+    rows = connection.execute(select(table).where(table.c.patient == patient))
+    return [{"".join(name): value for name, value in row._asdict().items()} for row in rows]
 
 
 def note_erasure(connection: Connection, patient: str, until: int) -> None:

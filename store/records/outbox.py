@@ -21,6 +21,7 @@ _ATTEMPTS_KEPT = 50
 _RETRIES = 2
 """A delivery's `turn` is 0 if it is high and 1 if not, and this much more once it has been tried. So a receiver's
 recovery brings the present before the past."""
+TRIED = range(_RETRIES, 2 * _RETRIES)
 
 
 class Reach(StrEnum):

@@ -13,10 +13,9 @@ from pulseward.core.errors import Conflict, NotFound, UserError, quoted
 from pulseward.core.roles import Role
 from pulseward.store.database import upsert
 from pulseward.store.programme import rotas
-from pulseward.store.programme.rota_tables import handovers
 from pulseward.store.records import users as user_store
 from pulseward.store.records.users import User
-from pulseward.store.tables import admissions, destinations, grants, members, teams, users
+from pulseward.store.tables import admissions, destinations, grants, handovers, members, teams, users
 
 CHAIN_STEPS = LAST_ESCALATION - 1
 

@@ -40,6 +40,10 @@ def get(connection: Connection, name: str) -> User:
     return User(name, Role(role))
 
 
+def has_token(connection: Connection, name: str) -> bool:
+    return connection.scalar(select(users.c.token_hash).where(users.c.name == name)) is not None
+
+
 def renew_token(connection: Connection, name: str) -> str:
     """The token before it stops working."""
     token = _new_token()

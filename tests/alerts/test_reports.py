@@ -1,8 +1,9 @@
 import pytest
 from timeline import HOUR, MINUTE, Timeline
 
+from pulseward.alerts.monitoring import Monitoring
 from pulseward.core.vitals import EVENTS
-from pulseward.engine.commands import Acknowledge
+from pulseward.engine.commands import Acknowledge, SetUp
 
 
 @pytest.mark.parametrize("event", [*EVENTS, "afib"])
@@ -24,6 +25,15 @@ def test_a_repeated_event_is_one_alert_and_another_event_is_news():
     alert = timeline.only("event")
     assert (alert.priority, alert.acknowledged) == ("high", False)
     assert alert.reason == "Fainting reported; Atrial fibrillation reported"
+
+
+def test_a_watch_that_reports_known_af_pages_nobody():
+    timeline = Timeline()
+    timeline.command(SetUp("p", Monitoring(known_af=True), "doctor"))
+    timeline.send(event="af")
+    assert (timeline.only("event").priority, timeline.calls) == ("low", [])
+    timeline.send(event="palpitations")
+    assert len(timeline.calls) == 1
 
 
 def test_two_events_with_one_time_are_both_reported():

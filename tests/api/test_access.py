@@ -22,13 +22,13 @@ ADMIN_ONLY = (
 def site(own_service):
     """Two teams with a patient each, and one patient with none."""
     live = own_service
-    people = {"ours": "physician", "theirs": "physician", "screen": "viewer"}
+    people = {"ours": "physician", "theirs": "physician", "screen": "viewer", "nurse": "nurse"}
     live.tokens = {
         name: live.post("users", {"name": name, "role": role}).json()["token"] for name, role in people.items()
     }
     live.http.patch("/api/v1/users/screen", json={"patients": ["own"]})
     for team, patient in (("ours", "own"), ("theirs", SECRET)):
-        live.http.put(f"/api/v1/teams/{team}", json={"members": [team]})
+        live.http.put(f"/api/v1/teams/{team}", json={"members": [team, *["nurse"] * (team == "ours")]})
         live.post("patients", {"id": patient, "team": team, "name": f"<b>{patient}</b>"})
     live.publish(*[(f"{patient}/vitals", {"hr": 72, "event": "af"}) for patient in (SECRET, "own", "nobodys")])
     live.publish(("own/ecg", {"ts": now(), "hz": 250, "samples": [0] * 250}))
@@ -45,7 +45,7 @@ def operations(site):
     return [(method.upper(), path) for path in paths if path.startswith("/api/") for method in paths[path]]
 
 
-@pytest.mark.parametrize("who", ["ours", "screen"])
+@pytest.mark.parametrize("who", ["ours", "nurse", "screen"])
 def test_no_route_shows_or_changes_anothers_patient(site, who):
     before, walked = (site.get(f"patients/{SECRET}")["alerts"], site.alerts(patient=SECRET)), 0
     paths = site.http.get("/openapi.json").json()["paths"]
@@ -68,6 +68,34 @@ def test_no_route_shows_or_changes_anothers_patient(site, who):
                 assert SECRET not in reply.text or reply.status_code >= 400, path
     assert walked > 40
     assert (site.get(f"patients/{SECRET}")["alerts"], site.alerts(patient=SECRET)) == before
+
+
+def test_a_nurse_may_do_all_that_a_physician_may_but_prescribe(site):
+    def forbidden(who):
+        alert = site.alerts(patient="own")[0]["id"]
+        return {
+            f"{method} {path.removeprefix('/api/v1/patients/{id}')}"
+            for method, path in operations(site)
+            if not path.endswith("/stream")
+            and ask(
+                site,
+                who,
+                method,
+                re.sub("{.*?}", "0", path.replace("{id}", alert if "alerts" in path else "spare")),
+                json={},
+            ).status_code
+            == 403
+        }
+
+    site.post("patients", {"id": "spare", "team": "ours"})
+    try:
+        assert forbidden("nurse") - forbidden("ours") == {
+            *("PATCH /limits", "POST /limits/preview", "PATCH /clinical", "POST /outcomes", "DELETE /outcomes"),
+            *("POST /discharge", "POST /admit", "POST /retractions", "DELETE /retractions/{retraction}"),
+        }
+    finally:
+        site.post("patients/spare/discharge")
+        site.http.delete("/api/v1/patients/spare").raise_for_status()
 
 
 def test_a_fhir_id_of_anothers_patient_is_not_found(site):

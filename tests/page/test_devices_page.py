@@ -19,7 +19,7 @@ def test_a_device_is_added_lent_and_taken_back(ward, signed_in, name, options):
     button(page, "Add a device").click()
     dialog.get_by_label("Name").fill(device)
     button(dialog, "Add").click()
-    secret = dialog.get_by_text("pwd_").inner_text()
+    secret = dialog.get_by_role("textbox", name="Secret").input_value()
     assert_accessible(page)
     button(dialog, "Done").click()
 

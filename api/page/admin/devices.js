@@ -2,11 +2,12 @@
 
 import { get, list, send } from "../api.js";
 import { h, show } from "../dom.js";
-import { act, ask } from "../forms.js";
+import { ask, tell } from "../forms.js";
 import { refresh } from "../live.js";
 import { empty, tag } from "../parts.js";
 import { keepPlace, place } from "../place.js";
 import { battery, contact, endButton, isOver, lend, period } from "../programme/loans.js";
+import { button, register, reveal } from "./register.js";
 import { DAY, age, bedName, listed } from "../words.js";
 
 const SHOWN = 50;
@@ -20,7 +21,7 @@ export function devicesView() {
   });
   const rows = h("div", { tabindex: -1 });
   return {
-    element: h("section.card.flush.devices",
+    element: h("section.card.flush",
       h("div.tools", h("h2", "Devices"), search, h("button.primary", { onclick: add }, "Add a device")),
       rows),
     async load() {
@@ -30,7 +31,7 @@ export function devicesView() {
       if (!page) return show(rows, empty("Loading…"));
       const { q, after } = place();
       show(rows,
-        page.items.length ? table(page.items) : empty(q ? "No device has such a name." : "No devices yet. Add one here, then lend it to a patient."),
+        register(["Device", "Lent to", "Contact", "Battery", ""], page.items.map(row), q ? "No device has such a name." : "No devices yet. Add one here, then lend it to a patient."),
         (after || page.next) && h("div.pager",
           after && h("button", { key: "first", onclick: () => turn({ after: null }) }, "First"),
           page.next && h("button", { key: "next", onclick: () => turn({ after: page.next }) }, "Next")));
@@ -38,23 +39,12 @@ export function devicesView() {
   };
 }
 
-function table(devices) {
-  const heads = ["Device", "Lent to", "Last contact", "Battery", h("span.unseen", "Actions")];
-  return h("table", h("thead", h("tr", heads.map((head) => h("th", { scope: "col" }, head)))), h("tbody", devices.map(row)));
-}
-
 function row(device) {
   const loan = device.loans.findLast((each) => !isOver(each));
-  const button = (text, open) => h("button", { key: text, "aria-label": `${text}: ${device.name}`, onclick: () => open(device) }, text);
-  return h("tr", { key: device.name },
-    h("th", { scope: "row" }, device.name),
-    h("td", holder(device, loan), warnings(device)),
-    h("td", { "data-label": "Last contact" }, contact(device)),
-    h("td", { "data-label": "Battery" }, battery(device)),
-    h("td", h("div.actions",
-      device.tied ? button("Make lendable", untie) : loan ? endButton(loan) : button("Lend", findPatient),
-      button("History", history),
-      button("Revoke", revoke))));
+  const action = (text, open) => button(text, () => open(device), device.name);
+  const lending = device.tied ? action("Make lendable", untie) : loan ? endButton(loan) : action("Lend", findPatient);
+  const actions = h("div.actions", lending, action("History", history), action("Revoke", revoke));
+  return { key: device.name, cells: [h("strong", device.name), [holder(device, loan), warnings(device)], contact(device), battery(device), actions] };
 }
 
 const link = (patient, text) => h("a", { href: `#/patients/${patient}` }, text || patient);
@@ -83,28 +73,15 @@ function add() {
 }
 
 function showLogin({ name, secret, topic, at_broker }) {
-  const line = (term, value) => h("div", h("dt", term), h("dd", h("code", value)));
-  const copy = () => act(() => navigator.clipboard.writeText(secret), "Copied");
-  tell(`${name} is added`,
-    h("p", "Enter these in the device now. The secret cannot be shown again."),
-    h("dl.login",
-      line("User name", name), line("Secret", secret), line("MQTT topic", topic),
-      line("Web address", new URL(`api/v1/devices/${name}/readings`, location).href)),
-    !at_broker && h("p.quiet", "The secret works at the web address. For MQTT, the device needs a login from whoever runs your broker."),
-    navigator.clipboard && h("div", h("button", { type: "button", onclick: copy }, "Copy the secret")));
+  const broker = at_broker ? "" : " It works at the web address; for MQTT, the device needs a login from whoever runs your broker.";
+  reveal(`${name} is added`, `Enter these in the device now. The secret cannot be shown again.${broker}`, [
+    ["User name", name], ["Secret", secret], ["MQTT topic", topic], ["Web address", new URL(`api/v1/devices/${name}/readings`, location).href],
+  ]);
 }
 
 function history({ name, loans }) {
   const line = (loan) => h("div", h("dt", link(loan.patient)), h("dd", period(loan)));
   tell(`Loans of ${name}`, loans.length ? h("dl.facts", loans.map(line)) : h("p.quiet", "It has never been lent."));
-}
-
-function tell(title, ...content) {
-  const dialog = h("dialog.devices", { "aria-label": title },
-    h("form", { method: "dialog" }, h("h2", title), content, h("footer", h("button.primary", "Done"))));
-  dialog.addEventListener("close", () => dialog.remove());
-  document.body.append(dialog);
-  dialog.showModal();
 }
 
 function findPatient({ name }) {

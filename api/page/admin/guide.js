@@ -5,7 +5,7 @@ import { h, show } from "../dom.js";
 import { empty, tag } from "../parts.js";
 
 const STEPS = [
-  ["site", "admin/site", "Describe the site", "Its time zone, and whether patients are on a ward or at home."],
+  ["site", "admin/site", "Describe the site", "Its time zone, and whether patients are on a ward or at home. A ward patient who sends nothing is paged for within minutes."],
   ["users", "admin/users", "Add your nurses and physicians", "Each gets a link with which to sign in."],
   ["teams", "admin/teams", "Form teams, and give them rotas", "A team sees its own patients. Without a rota, all its members are paged at all hours."],
   ["pagers", "admin/pagers", "Add pagers, and send each a test", "Without one, an alert is only shown on this page."],

@@ -1,7 +1,7 @@
 // What the admin's lists have in common.
 
 import { h } from "../dom.js";
-import { toast } from "../forms.js";
+import { tell, toast } from "../forms.js";
 import { empty } from "../parts.js";
 
 /** A row is {key, cells}. On a phone, each becomes a block with its headings beside its cells. */
@@ -13,7 +13,7 @@ export function register(headings, rows, ifNone) {
     h("tbody", rows.map(({ key, cells }) => h("tr", { key }, cells.map((cell, place) => h("td", { "data-label": headings[place] }, cell))))));
 }
 
-export const button = (text, onclick, of) => h("button", { key: text, onclick, "aria-label": of && `${text}: ${of}` }, text);
+export const button = (text, onclick, of) => h("button", { type: "button", key: text, onclick, "aria-label": of && `${text}: ${of}` }, text);
 
 /** Secrets, as [label, text] pairs, that the service cannot give again. */
 export function reveal(title, note, secrets) {
@@ -23,10 +23,5 @@ export function reveal(title, note, secrets) {
     const copy = () => (input.select(), toast(document.execCommand("copy") ? "Copied" : "Copy the selected text"));
     return h("div.secret", h("label.field", h("span", label), input), button("Copy", copy, label));
   };
-  const dialog = h("dialog", { "aria-label": title },
-    h("form", { method: "dialog", onsubmit: (event) => event.submitter.classList.contains("primary") },
-      h("h2", title), h("p", note), secrets.map(field), h("footer", h("button.primary", "Done"))));
-  dialog.addEventListener("close", () => dialog.remove());
-  document.body.append(dialog);
-  dialog.showModal();
+  tell(title, h("p", note), secrets.map(field));
 }

@@ -2,7 +2,7 @@
 
 import { send } from "../api.js";
 import { h, show } from "../dom.js";
-import { toast } from "../forms.js";
+import { open, toast } from "../forms.js";
 import { refresh } from "../live.js";
 import { highBeside } from "../parts.js";
 import { about, nonEmpty, path } from "./patient-forms.js";
@@ -10,18 +10,30 @@ import { capital, count, lowered, moment, named } from "../words.js";
 
 const COMPARISONS = { ">": "above", "<": "below", ">=": "at or above", "<=": "at or below" };
 const TYPING_PAUSE = 500;
-const NOTE = "An empty field follows the profile. Exercise never lifts a limit that you set here. Consciousness counts A, C, V, P, U from 0.";
+const CONSCIOUSNESS = "Consciousness counts A, C, V, P, U from 0.";
+const NOTE = `An empty field follows the profile. Exercise never lifts a limit that you set here. ${CONSCIOUSNESS}`;
 const INVITATION = "Change a limit to see what it would have raised in the last 7 days.";
 
 export const limitName = (limit) => `${named(limit.signal)}${limit.signal.includes("weight") ? ", kg," : ""} ${COMPARISONS[limit.comparison]}`;
 export const limitDefault = (limit, limits) => (limit.default === highBeside(limit, limits)?.default ? "none" : limit.default);
 
-export function editLimits(patient, limits) {
+export const editLimits = (patient, limits) => limitsDialog(limits, {
+  about: about(patient), note: NOTE,
+  save: (changes) => send("PATCH", path(patient, "/limits"), changes),
+  rehearse: (changes) => send("POST", path(patient, "/limits/preview"), changes),
+});
+
+export const editSiteLimits = (profile, limits) => limitsDialog(limits, {
+  about: `Every ${profile} patient who has none of their own`, note: `An empty field has the default. ${CONSCIOUSNESS}`,
+  save: (changes) => send("PATCH", "settings", { limits: { [profile]: changes } }),
+});
+
+function limitsDialog(limits, { about, note, save, rehearse }) {
   const fields = limits.map((limit) => limitField(limit, limits));
   const changed = () => fields.filter((field) => field.read() !== field.own);
   const changes = () => Object.fromEntries(changed().map((field) => [field.limit.name, field.read()]));
   const fault = h("p.fault", { id: "limit-fault", role: "alert" });
-  const preview = h("div.limits-preview", { role: "status" }, h("p.quiet", INVITATION));
+  const preview = h("div.limits-preview", { role: "status", hidden: !rehearse }, h("p.quiet", INVITATION));
   let timer;
   let edits = 0;
   let previewing = Promise.resolve();
@@ -30,6 +42,7 @@ export function editLimits(patient, limits) {
   function oninput() {
     const edit = ++edits;
     clearFault();
+    if (!rehearse) return;
     clearTimeout(timer);
     show(preview, h("p.quiet", nonEmpty(changes()) ? "Going over the last 7 days…" : INVITATION));
     // One at a time, since a week at a reading a second takes the service a while.
@@ -39,7 +52,7 @@ export function editLimits(patient, limits) {
   async function showPreview(edit) {
     if (edit !== edits || !dialog.open || !nonEmpty(changes())) return;
     try {
-      const found = await send("POST", path(patient, "/limits/preview"), changes());
+      const found = await rehearse(changes());
       if (edit === edits) show(preview, comparison(found));
     } catch (error) {
       if (edit !== edits) return;
@@ -53,7 +66,7 @@ export function editLimits(patient, limits) {
     saving = true;
     clearFault();
     try {
-      if (nonEmpty(changes())) await send("PATCH", path(patient, "/limits"), changes());
+      if (nonEmpty(changes())) await save(changes());
       dialog.close();
       toast("Saved");
     } catch (error) {
@@ -85,13 +98,11 @@ export function editLimits(patient, limits) {
 
   const dialog = h("dialog.wide.limits", { "aria-label": "Alert limits" },
     h("form", { onsubmit, oninput },
-      h("header", h("h2", "Alert limits"), h("p.quiet", about(patient))),
-      h("div.scrolling", h("p", NOTE), h("div.fields", fields.map(({ element }) => element))),
+      h("header", h("h2", "Alert limits"), h("p.quiet", about)),
+      h("div.scrolling", h("p", note), h("div.fields", fields.map(({ element }) => element))),
       preview,
       h("footer", h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"), h("button.primary", "Save"))));
-  dialog.addEventListener("close", () => dialog.remove());
-  document.body.append(dialog);
-  dialog.showModal();
+  open(dialog);
 }
 
 function limitField(limit, limits) {

@@ -3,6 +3,7 @@
 import { alertRow } from "./alert-list.js";
 import { acknowledgeAllButton, stamper } from "./answers.js";
 import { get, list } from "../api.js";
+import { devicesCard } from "../programme/devices-card.js";
 import { h, show } from "../dom.js";
 import { historyPanel } from "./history.js";
 import { editLimits } from "./limits-form.js";
@@ -19,15 +20,16 @@ export function patientView(id) {
   let state = null;
   let assessed = { on: null };
 
-  const [head, tiles, alertsHead, rows, cards] = [h("div.identity"), h("div.tiles"), h("div.tools"), h("ul.alerts.narrow"), h("div.cards")];
+  const [head, tiles, alertsHead, rows, cards] = [h("div.identity"), h("div.tiles"), h("div.tools"), h("ul.alerts.narrow"), h("div.contents")];
   const steady = new SteadyList(rows);
   const stamp = stamper();
   const history = historyPanel(id);
   const rhythm = rhythmPanel(id);
+  const devices = devicesCard(id);
   const body = h("div.columns", { hidden: true },
     h("section.card.flush.open-alerts", { "aria-label": "Open alerts" }, alertsHead, rows),
     h("div.charts", rhythm.element, history.element),
-    cards);
+    h("div.cards", cards, devices.element));
   const element = h("div.patient", head, tiles, body);
 
   async function load() {
@@ -38,6 +40,7 @@ export function patientView(id) {
       get(`${path}/limits`),
       get(`${path}/forecast`),
       get(`${path}/retractions`),
+      devices.load(),
     ]);
     // The reasons cost the service a few hundred predictions, so they are asked for only when they may have changed.
     const on = JSON.stringify([patient.clinical, patient.scores.cad_risk, patient.cad, Math.floor(Date.now() / MINUTE)]);
@@ -58,6 +61,7 @@ export function patientView(id) {
     show(cards,
       planCard(patient), forecastCard(forecast), riskCard(assessed.risk, patient), observationsCard(patient), recordCard(patient), limitsCard(limits),
       retractionsCard(retractions, patient));
+    devices.draw();
     rhythm.draw();
     history.update({ patient, limits, alerts: recent, retractions });
   }
