@@ -87,7 +87,7 @@ class Breaches(Rule[Evidence]):
 @compiled
 def _advance(limits: Records, patients: Records, breaches: Records, evidence: Evidence, until: int) -> list[Seen]:
     seen = [NOTHING][:0]
-    slots, times, lags, ticks, values, timing, devices, news2, _, _, _, _, exercising, sets, _ = evidence
+    slots, times, lags, ticks, values, timing, devices, news2, _, _, _, _, exercising, sets = evidence[:14]
     vitals = values.shape[1]
     for row in range(len(slots)):
         slot = slots[row]

@@ -51,7 +51,7 @@ class Pulse(Rule[Evidence]):
 @compiled
 def _advance(patients: Records, bounds: Floats, evidence: Evidence, until: int) -> list[Seen]:
     seen = [NOTHING][:0]
-    slots, times, lags, ticks, values, timing, devices, _, gaps, carried, age, awaited, exercising, _, _ = evidence
+    slots, times, lags, ticks, values, timing, devices, _, gaps, carried, age, awaited, exercising, _ = evidence[:14]
     for row in range(len(slots)):
         slot, ts, tick = slots[row], times[row], ticks[row]
         patient, abnormal = patients[slot], False

@@ -11,7 +11,7 @@ from pulseward.alerts.monitoring import Monitoring
 from pulseward.api.access import admin_only
 from pulseward.api.context import Ctx
 from pulseward.api.routes.alerts import Attempt
-from pulseward.api.routes.care import Limit
+from pulseward.api.routes.care import Limit, shown_limits
 from pulseward.api.shapes import Listing
 from pulseward.core.profiles import Profile
 from pulseward.core.roles import Role
@@ -60,12 +60,8 @@ async def get_progress(context: Ctx) -> Progress:
 async def get_site_limits(context: Ctx, profile: Profile = Profile.WARD) -> Listing[Limit]:
     """Those of a patient of this profile who has none of their own. `default` is what Pulseward ships with."""
     policy = await context.read(admissions.policy)
-    changed = policy.limits.get(profile, {})
     return Listing(
-        items=[
-            Limit(**vars(own) | {"name": own.name, "default": usual.threshold, "overridden": own.name in changed})
-            for own, usual in zip(policy.limits_of(Monitoring(profile)), DEFAULT_LIMITS, strict=True)
-        ]
+        items=shown_limits(policy.limits_of(Monitoring(profile)), DEFAULT_LIMITS, policy.limits.get(profile, {}))
     )
 
 

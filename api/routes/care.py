@@ -1,6 +1,6 @@
 """What a physician changes about a patient: details, limits, the clinical record, pauses and discharge."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request
@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, FiniteFloat, StrictBool
 from sqlalchemy import Connection
 
 from pulseward.alerts.alert import Priority
+from pulseward.alerts.limits import Limit as AlertLimit
 from pulseward.alerts.limits import check_order, check_thresholds
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.paging import Mute
@@ -87,6 +88,15 @@ class Limit(BaseModel):
     overridden: bool
 
 
+def shown_limits(own: Sequence[AlertLimit], usual: Sequence[AlertLimit], chosen: Collection[str]) -> list[Limit]:
+    return [
+        Limit.model_validate(
+            vars(each) | {"name": each.name, "default": other.threshold, "overridden": each.name in chosen}
+        )
+        for each, other in zip(own, usual, strict=True)
+    ]
+
+
 @router.post("/patients", status_code=201)
 async def enrol(request: Request, context: Ctx, user: Clinician, enrolment: Enrolment) -> Patient:
     """Before the first reading. If none comes, there is a `silent` alert."""
@@ -122,13 +132,9 @@ async def admit(context: Ctx, user: Physician, patient: TheirPatient) -> Patient
 async def get_limits(context: Ctx, patient: TheirPatient) -> Listing[Limit]:
     def read(connection: Connection) -> list[Limit]:
         policy, monitoring = admissions.policy(connection), admissions.get(connection, patient.id).monitoring
-        pairs = zip(policy.limits_of(monitoring), policy.limits_of(replace(monitoring, limits={})), strict=True)
-        return [
-            Limit.model_validate(
-                vars(own) | {"name": own.name, "default": usual.threshold, "overridden": own.name in monitoring.limits}
-            )
-            for own, usual in pairs
-        ]
+        return shown_limits(
+            policy.limits_of(monitoring), policy.limits_of(replace(monitoring, limits={})), monitoring.limits
+        )
 
     return Listing(items=await context.read(read))
 
