@@ -134,7 +134,7 @@ def test_a_programme_is_set_up_and_run_with_no_terminal(ward, signed_in, window,
     go(physician, "summary/0012")
     expect(physician.get_by_text("70.5").first).to_be_visible()
     more(admin, "Reports")
-    expect(admin.get_by_role("row", name="Weight gain")).to_be_visible()
+    expect(admin.get_by_role("row", name="Weight gain").first).to_be_visible()
 
     for page in (admin, signed_in(**PHONE)):
         for screen, shown in (

@@ -2,7 +2,7 @@
 
 import { get, send } from "../api.js";
 import { h, show } from "../dom.js";
-import { act, ask } from "../forms.js";
+import { act, ask, toast } from "../forms.js";
 import { tag } from "../parts.js";
 import { button, register, reveal } from "./register.js";
 import { count, moment } from "../words.js";
@@ -29,21 +29,22 @@ const KINDS = {
   webhook: { title: "Add webhook", kind: "webhook", fields: [{ ...URL_FIELD, type: "url", placeholder: "https://…" }] },
 };
 
+const lists = (...paths) => Promise.all(paths.map(async (path) => (await get(path)).items));
+
 function mailto({ port, ...parameters }) {
   const query = Object.entries(parameters).filter(([, value]) => value).map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
   return `${parameters.mode === "insecure" ? "mailto" : "mailtos"}://${parameters.smtp}:${port}?${query.join("&")}`;
 }
 
 export function pagersView() {
-  let [pagers, health, users, teams] = [null, [], [], []];
+  let [pagers, health] = [null, []];
   const trials = new Map();
   const list = h("div");
-  const adding = Object.values(KINDS).map((kind) => button(kind.title, () => add(kind, users, teams)));
+  const adding = Object.values(KINDS).map((kind) => button(kind.title, () => add(kind).catch((error) => toast(error.message, true))));
   const element = h("section.card.flush", h("div.tools", h("h2", "Pagers"), h("div.actions", adding)), list);
 
   async function load() {
-    const lists = await Promise.all(["destinations", "destinations/health", "users", "teams"].map((path) => get(path)));
-    [pagers, health, users, teams] = lists.map((each) => each.items);
+    [pagers, health] = await lists("destinations", "destinations/health");
   }
 
   async function test({ id }) {
@@ -80,7 +81,8 @@ function state(pager, { waiting = 0, delivered, refused } = {}) {
   return [delivered ? `Last page delivered ${moment(delivered.ts)}.` : "No page yet.", backlog];
 }
 
-function add({ title, note, kind, fields, url = (values) => values.url }, users, teams) {
+async function add({ title, note, kind, fields, url = (values) => values.url }) {
+  const [users, teams] = await lists("users", "teams");
   const owners = [
     ...users.filter((user) => user.role !== "viewer").map(({ name }) => [{ user: name }, name]),
     ...teams.map(({ name }) => [{ team: name }, `Team ${name}, whoever is on call`]),
