@@ -40,7 +40,7 @@ const part = (title, open, pairs) => h("section.card", { key: title }, h("div.li
 
 function limitsPart(profile, limits) {
   const pair = (limit) => limit.threshold !== highBeside(limit, limits)?.threshold && [
-    [limitName(limit), " ", h("small", limit.priority)],
+    [limitName(limit), " ", h("small", `· ${limit.priority} priority`)],
     limit.overridden ? [h("strong", limit.threshold), h("small", ` usually ${limitDefault(limit, limits)}`)] : limit.threshold,
   ];
   return part(`${named(profile)} limits`, () => editSiteLimits(profile, limits), limits.map(pair));
