@@ -16,7 +16,7 @@ from pulseward.core import clock
 from pulseward.core.errors import NotFound, quoted
 from pulseward.engine.commands import SetPolicy
 from pulseward.store.programme import rotas
-from pulseward.store.records import admissions, outbox, teams
+from pulseward.store.records import admissions, teams
 from pulseward.store.records.users import User
 
 router = APIRouter(tags=["programme"])
@@ -168,13 +168,12 @@ async def set_working_hours(context: Ctx, admin: Admin, name: Named, new: NewWor
 
 
 def outlook(connection: Connection, team: str, duties: list[rota.Duty], now: int) -> Outlook:
-    pagers = [each for each in outbox.all_destinations(connection) if each.enabled]
-    named = set() if any(each.team == team for each in pagers) else {user for d in duties for user in d.on_call}
+    named = {user for duty in duties for user in duty.on_call}
     return Outlook(
         team=team,
         on_call=sorted(teams.to_call(connection, team, 0, now, about_system=False)),
         holes=[Hole(start=each.since, end=each.until, reason=_why_empty(each)) for each in duties if not each.on_call],
-        without_pager=sorted(named - {each.user for each in pagers}),
+        without_pager=sorted(teams.without_pager(connection, team, named)),
     )
 
 

@@ -1,6 +1,6 @@
 """Care teams: who looks after whom, who may see whom, and who is called when nobody answers."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, CompoundSelect, Connection, Select, delete, exists, insert, or_, select, true
@@ -127,12 +127,22 @@ def to_call(
     return called
 
 
+def without_pager(connection: Connection, team: str, names: Set[str]) -> set[str]:
+    """Those with no enabled destination of their own or the team's."""
+    pagers = connection.execute(select(destinations.c.user, destinations.c.team).where(destinations.c.enabled)).all()
+    return set() if any(each.team == team for each in pagers) else set(names) - {each.user for each in pagers}
+
+
 def _steps(connection: Connection, team: str, now: int) -> dict[str, int]:
     """At which escalation each user is first paged. In a hole of the rota, it is as if there were none."""
     query = select(members, users.c.token_hash).join(users, users.c.name == members.c.user)
     staff = connection.execute(query.where(members.c.team == team, users.c.role != Role.VIEWER)).all()
     if not (first := rotas.on_call(connection, team, now)):
         return {row.user: row.step for row in staff}
+    # A medium call never escalates, so it would reach nobody for the whole shift.
+    if without_pager(connection, team, first) == first:
+        others = {row.user for row in staff if not row.step}
+        first |= others - without_pager(connection, team, others)
     chain = {row.user: row.step or row.later_step for row in staff if row.token_hash and row.user not in first}
     # A step is passed over if it holds only whoever is on call already.
     left = sorted(set(filter(None, chain.values())))

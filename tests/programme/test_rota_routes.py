@@ -77,12 +77,23 @@ def test_cover_from_outside_the_team_sees_its_patients_only_about_the_shift(site
             assert ask(site, "locum", "GET", path).status_code == status
 
 
+def test_the_team_is_paged_while_whoever_is_on_call_has_no_pager(site, team):
+    add_user(site, "newcomer", "nurse")
+    rota = put(site, f"teams/{team}/rota", {"shifts": [shift("newcomer", -1, 1)]})
+    assert (rota["on_call"], rota["without_pager"]) == (["early", "late", "newcomer"], ["newcomer"])
+    report(site, team, "breathless")
+    eventually(lambda: paged(site, team) == {"early", "late"})
+    rota = put(site, f"teams/{team}/rota", {"shifts": [shift("newcomer", -1, 1), shift("late", -1, 1)]})
+    assert rota["on_call"] == ["late", "newcomer"]
+
+
 def test_a_shift_that_its_user_cannot_answer_is_a_hole_that_falls_back_to_the_team(site, team):
     for name in ("removed", "revoked"):
         add_user(site, name, "physician")
     always = {"user": "locum", "days": WEEK, "from": "00:00", "to": "24:00"}
     shifts = [shift("removed", -1, 1), shift("revoked", 2, 3), shift("screen", 4, 5)]
-    assert put(site, f"teams/{team}/rota", {"shifts": shifts, "weekly": [always]})["on_call"] == ["removed"]
+    rota = put(site, f"teams/{team}/rota", {"shifts": shifts, "weekly": [always]})
+    assert rota["schedule"][0]["users"] == ["removed"]
     site.http.delete("/api/v1/users/removed")
     site.http.delete("/api/v1/users/revoked/token")
     add_user(site, "removed", "physician")
