@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
+from sqlalchemy import ColumnElement, Connection, Table, case, delete, func, select
 
 from pulseward.alerts.alert import SYSTEM, Change
 from pulseward.store.database import in_parts, upsert
@@ -16,6 +16,7 @@ _ROUTINE = (Change.UPDATED, Change.REMINDED, Change.ESCALATED)
 _PAPERWORK = {
     "POST ": "enrolled",
     "PATCH ": "details_changed",
+    "POST /import": "details_changed",
     "PATCH /limits": "limits_changed",
     "POST /discharge": "discharged",
     "POST /admit": "admitted",
@@ -98,7 +99,10 @@ def changes(connection: Connection, scope: Scope, since: int, most: int) -> list
 
     route = func.replace(audit.c.action, "/api/v1/patients/" + audit.c.patient, "")
     route = func.replace(route, "/api/v1/patients", "")
-    done = select(audit.c.patient, audit.c.ts, route, audit.c.user).join(patients, patients.c.id == audit.c.patient)
+    # A row of a list either enrols or edits.
+    route_or_new = case(((route == "POST /import") & (audit.c.status == 201), "POST "), else_=route)
+    done = select(audit.c.patient, audit.c.ts, route_or_new, audit.c.user)
+    done = done.join(patients, patients.c.id == audit.c.patient)
     done = done.where(_recent(audit, since), audit.c.status < 300, route.in_(_PAPERWORK), scope.holds(audit.c.patient))
     paperwork = connection.execute(done.order_by(audit.c.id.desc()).limit(most))
     found += [Happening(patient, ts, _PAPERWORK[action], by) for patient, ts, action, by in paperwork]

@@ -117,3 +117,11 @@ def test_a_record_number_given_out_during_an_import_is_not_given_again(site):
         by_hand = site.post("patients", {"id": "by-hand", "record_number": "R999"})
     assert counts(importing.result()) == [999 if by_hand.is_success else 1000, 0, 0]
     assert [patient["record_number"] for patient in site.get("patients", q="R999")["items"]] == ["R999"]
+
+
+def test_the_handover_shows_what_a_list_enrolled_and_changed(site):
+    for weight, dry_run in ((70, False), (70, False), (72, True), (75, False)):
+        send(site, f"id,team,dry weight\nhanded,East,{weight}\n", "day-nurse", dry_run=dry_run).raise_for_status()
+    (patient,) = (each for each in site.get("handover")["patients"] if each["id"] == "handed")
+    changes = [(each["change"], each["by"]) for each in patient["changes"]]
+    assert changes == [("details_changed", "day-nurse"), ("enrolled", "day-nurse")]
