@@ -56,6 +56,8 @@ def take_back(connection: Connection, device: str, number: int, until: int | Non
         raise UserError(f"the loan began at {clock.iso(before.since)}, so it cannot end before that")
     loan = replace(before, until=until)
     _check_free(connection, loan)
+    if until > max(before.end, clock.now()):
+        check_monitored(connection, loan)
     if not leave_readings and until < before.end and (period := misplaced(connection, loan)):
         raise Conflict(
             f"readings from {clock.iso(period[0])} to {clock.iso(period[1])} are stored under this patient already;"

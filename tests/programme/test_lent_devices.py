@@ -126,6 +126,14 @@ def test_a_discharged_patient_keeps_the_device_until_erased_and_is_not_enrolled_
     assert site.http.get("/api/v1/patients/leaver").status_code == 404
 
 
+def test_a_discharged_patients_return_can_be_corrected_but_not_into_a_new_loan(site):
+    set_up(site, "scale-10", "gone")
+    loan = lend(site, "scale-10", "gone", now() - 2 * HOUR, now() - HOUR).json()
+    site.post("patients/gone/discharge")
+    end = f"devices/scale-10/loans/{loan['id']}/end"
+    assert [ask(site, "day-nurse", end, {"to": now() + ahead}).status_code for ahead in (HOUR, 0)] == [409, 200]
+
+
 def test_a_device_made_for_one_patient_moves_only_once_it_is_untied(site):
     site.post("patients", {"id": "tied", "team": "ours"})
     site.tokens["patch"] = site.run("device", "add", "tied", "--name", "patch").stdout.strip()
