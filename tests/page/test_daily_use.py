@@ -235,6 +235,11 @@ def test_on_a_phone_nothing_that_warns_or_names_is_cut_off(ward, signed_in, toke
     expect(button(page, "Sign out")).to_be_in_viewport(ratio=1)
 
 
+def test_on_a_phone_the_ward_shortens_a_patients_team_before_their_name(ward, signed_in):
+    ward.post("patients", {"id": "at-home-with-a-long-id", "name": "Home patient 21", "profile": "home"})
+    assert not link(signed_in(**PHONE), "Home patient 21").evaluate(CUT_OFF)
+
+
 # Last, because it crowds the ward.
 def test_back_finds_the_wards_search_page_and_scroll_position(ward, signed_in):
     ward.publish(*[(f"crowd-{number:03}/vitals", {"weight": 70}) for number in range(100)])
