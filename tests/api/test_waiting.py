@@ -62,7 +62,7 @@ def test_only_two_long_queries_are_in_memory_at_once(tmp_path):
         with database.writing() as connection:
             headers = {"Authorization": f"Bearer {users.add(connection, 'admin', Role.ADMIN)}"}
             connection.exec_driver_sql(
-                "INSERT INTO patients VALUES ('p', 0, 0, x'', 0, 0, x'', zeroblob(180), 0)",
+                "INSERT INTO patients VALUES ('p', 0, 0, x'', 0, 0, x'', zeroblob(180), 0, 0)",
             )
         api = create_app(Context(database, SimpleNamespace(read=read), *[None] * 7))
         with TestClient(api, headers=headers) as client, ThreadPoolExecutor(8) as threads:

@@ -22,7 +22,7 @@ def test_a_device_is_lent_and_taken_back(tmp_path):
     run("add", "--name", "scale")
     assert "there is no patient 'bed-7'" in str(run("lend", "scale", "bed-7").exception)
     with closing(sqlite3.connect(tmp_path / "records.db")) as records:
-        records.executescript("INSERT INTO patients VALUES ('bed-7', 0, 0, x'', 0, 0, x'', x'', 0)")
+        records.executescript("INSERT INTO patients VALUES ('bed-7', 0, 0, x'', 0, 0, x'', x'', 0, 0)")
     run("lend", "scale", "bed-7", "--from", "2026-01-01T00:00Z")
     assert run("list", "--status").stdout == "scale\tbed-7\t\t\n"
     run("take-back", "scale", "--at", "2026-01-02T00:00Z")

@@ -30,7 +30,7 @@ class Site:
             records.executescript(script)
 
     def hear(self, patient):
-        self.sql(f"INSERT INTO patients VALUES ('{patient}', 0, 0, x'', 0, 0, x'', x'', 0)")
+        self.sql(f"INSERT INTO patients VALUES ('{patient}', 0, 0, x'', 0, 0, x'', x'', 0, 0)")
 
     @contextmanager
     def records(self):
