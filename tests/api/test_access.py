@@ -72,7 +72,6 @@ def test_no_route_shows_or_changes_anothers_patient(site, who):
 
 def test_a_nurse_may_do_all_that_a_physician_may_but_prescribe(site):
     def forbidden(who):
-        alert = site.alerts(patient="own")[0]["id"]
         return {
             f"{method} {path.removeprefix('/api/v1/patients/{id}')}"
             for method, path in operations(site)
@@ -88,6 +87,8 @@ def test_a_nurse_may_do_all_that_a_physician_may_but_prescribe(site):
         }
 
     site.post("patients", {"id": "spare", "team": "ours"})
+    site.post("patients/spare/readings", {"event": "af"})
+    alert = eventually(lambda: site.alerts(patient="spare")[0]["id"])
     try:
         assert forbidden("nurse") - forbidden("ours") == {
             *("PATCH /limits", "POST /limits/preview", "PATCH /clinical", "POST /outcomes", "DELETE /outcomes"),
