@@ -1,13 +1,17 @@
 """Runs a recording through the engine, with no services, and writes what it made of it."""
 
+import csv
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pulseward.alerts.alert import Alert
 from pulseward.alerts.memory_history import MemoryHistory
@@ -65,12 +69,8 @@ def backtest(
         ]
         history.save(events)
         pages.update(event.alert.id for event in events if event.notify)
-    alerts = sorted(history.alerts.values(), key=lambda alert: (alert.raised_ts, alert.patient, alert.kind))
-    table = pd.DataFrame(
-        [[getattr(alert, name) for name in _ALERT_COLUMNS] for alert in alerts], columns=_ALERT_COLUMNS
-    )
-    table["notifications"] = [pages[alert.id] for alert in alerts]
-    table.astype({"cleared_ts": "Int64"}).to_csv(out / "alerts.csv", index=False)
+    alerts = sorted(history.alerts.values(), key=attrgetter("raised_ts", "patient", "kind"))
+    _write_alerts(out, alerts, pages)
     return alerts
 
 
@@ -85,6 +85,13 @@ def _batches(readings: Readings, segments: Sequence[Segment]) -> Iterator[Batch]
         end = int(np.searchsorted(readings.ts, until, "right"))
         part, start = readings.take(slice(start, end)), end
         yield Batch.recorded(part, part.ts, [first for first, _ in parts if len(first.samples)])
+
+
+def _write_alerts(out: Path, alerts: Sequence[Alert], pages: Counter[str]) -> None:
+    with (out / "alerts.csv").open("w", encoding="utf-8", newline="") as file:
+        writer, cells = csv.writer(file, lineterminator="\n"), attrgetter(*_ALERT_COLUMNS)
+        writer.writerow([*_ALERT_COLUMNS, "notifications"])
+        writer.writerows((*cells(alert), pages[alert.id]) for alert in alerts)
 
 
 def _beats(traced: Traced) -> pd.DataFrame:
@@ -107,9 +114,24 @@ def _rows(readings: Readings, vitals: Sequence[Vital], estimates: Floats, scores
         derived = pd.DataFrame(derived).groupby([who, ts], sort=False).last().to_numpy(copy=True)
         who, ts, measured = *(first.index.get_level_values(level).to_numpy() for level in (0, 1)), first.to_numpy()
         derived[:, : len(ESTIMATES)][~np.isnan(measured[:, : len(CONTINUOUS)]).repeat(3, axis=1)] = np.nan
-    columns = [[readings.patients[position] for position in who.tolist()], ts.tolist()]
-    for vital, values in zip(vitals, measured.T.tolist(), strict=True):
-        columns.append(values if type(vital) is Vital else [vital.spell(v) if v == v else None for v in values])
+    columns = [_cells(who, readings.patients.__getitem__), _cells(ts)]
+    for vital, values in zip(vitals, measured.T, strict=True):
+        columns.append(_cells(values, None if type(vital) is Vital else vital.spell))
+    columns += map(_cells, derived.T)
+    columns[-1][:, -1] = ord("\n")
+    return np.hstack(columns).tobytes().translate(None, b"\0")
+
+
+def _cells(column: NDArray[Any], spell: Callable[[Any], object] | None = None) -> NDArray[np.uint8]:
+    """A row of bytes for each value: its text, zeros up to the width of the longest, and a comma."""
+    # A column has few distinct values, so only those are spelled. They are told by their bits, as -0.0 is from 0.0.
+    codes, distinct = pd.factorize(column.view(np.int64))
+    values = distinct.view(column.dtype).tolist()
+    if spell:
+        values = [spell(value) if value == value else None for value in values]
     # No cell needs quoting, and a JSON encoder writes numbers ten times faster than pandas does.
-    rows = msgspec.json.encode(list(zip(*columns, *derived.T.tolist(), strict=True)))
-    return rows[2:-2].replace(b"],[", b"\n").replace(b",null", b",").replace(b'"', b"") + b"\n"
+    listed = b"," + msgspec.json.encode(values)[1:-1]
+    texts = np.array(listed.replace(b",null", b",").replace(b'"', b"").split(b",")[1:])
+    cells = texts.astype(f"S{texts.itemsize + 1}").view(np.uint8).reshape(len(texts), -1)
+    cells[:, -1] = ord(",")
+    return cells.take(codes, axis=0)
