@@ -1,12 +1,13 @@
 """A limit has been breached for long enough, the breach has gone further, or the patient has recovered."""
 
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from pulseward.alerts.evidence import ECG_DEVICE, OUT_OF_DATE, Evidence
 from pulseward.alerts.limits import BREACHABLE
-from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
+from pulseward.alerts.rules.rule import NOTHING, Bare, Rule, Seen, bare
 from pulseward.alerts.setups import Setups
 from pulseward.core.clock import HOUR, MINUTE, SECOND
 from pulseward.core.columns import Record, Records
@@ -72,20 +73,26 @@ class Breaches(Rule[Evidence]):
         super().restart(slot)
         self._breaches.rows[slot] = 0
 
-    def _advance(self, evidence: Evidence, until: int) -> list[Seen]:
+    def _advance(self, evidence: Evidence, until: int) -> list[Bare]:
         patients = self._table.rows[: len(self._states)]
         return _advance(self._setups.limits, patients, self._breaches.rows, evidence, until)
 
     def _reason(self, seen: Seen) -> str:
-        limit, (points, exercising) = BREACHABLE[seen.condition], divmod(seen.context, 2)
-        return limit.reason(abs(round(seen.value, 2)), abs(round(seen.bound, 3)), bool(exercising), points)
+        return _worded(seen.condition, seen.value, seen.bound, seen.context)
 
     def _step(self, index: int) -> float:
         return BREACHABLE[index].step
 
 
+@lru_cache(maxsize=10_000)
+def _worded(index: int, value: float, bound: float, context: int) -> str:
+    """The same few reasons come again and again, and alerts can share them."""
+    points, exercising = divmod(context, 2)
+    return BREACHABLE[index].reason(abs(round(value, 2)), abs(round(bound, 3)), bool(exercising), points)
+
+
 @compiled
-def _advance(limits: Records, patients: Records, breaches: Records, evidence: Evidence, until: int) -> list[Seen]:
+def _advance(limits: Records, patients: Records, breaches: Records, evidence: Evidence, until: int) -> list[Bare]:
     seen = [NOTHING][:0]
     slots, times, lags, ticks, values, timing, devices, news2, _, _, _, _, exercising, sets = evidence[:14]
     vitals = values.shape[1]
@@ -118,7 +125,7 @@ def _advance(limits: Records, patients: Records, breaches: Records, evidence: Ev
     for slot in range(len(patients)):
         if 0 < patients[slot].due <= until:
             _run_timers(seen, patients[slot], breaches, slot, until)
-    return seen
+    return bare(seen)
 
 
 @compiled

@@ -3,13 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from pulseward.alerts.alert import ONE_EPISODE, Condition, Finding, Turn
 from pulseward.alerts.evidence import LATE
 from pulseward.alerts.setups import Setups
+from pulseward.core.compiling import inlined
 from pulseward.core.states import States
 
 Shown = TypeVar("Shown")
@@ -37,6 +38,14 @@ class Seen(NamedTuple):
 
 NOTHING = Seen(0, 0, 0, False, 0, 0, 0, 0, 0)
 """numba learns the type of an empty list from `[NOTHING][:0]`."""
+Bare: TypeAlias = tuple[Any, ...]
+"""A `Seen`, with or without its names."""
+
+
+@inlined
+def bare(seen: list[Seen]) -> list[Bare]:
+    """For a loop that finds much, since numba looks up the class anew for each named tuple that it returns."""
+    return [each[:] for each in seen]
 
 
 class Rule(ABC, Generic[Shown]):
@@ -52,7 +61,7 @@ class Rule(ABC, Generic[Shown]):
 
     def detect(self, evidence: Shown, until: int) -> list[Finding]:
         """Take in the evidence, and run every timer up to the tick `until`."""
-        return [self._finding(seen) for seen in self._advance(evidence, until)]
+        return [self._finding(Seen._make(seen)) for seen in self._advance(evidence, until)]
 
     def resume(self, holding: Iterable[tuple[int, str]], slot: int | None = None) -> None:
         """Agree with the stored alerts on which conditions hold, given as (slot, name): for all, or for one patient."""
@@ -81,7 +90,7 @@ class Rule(ABC, Generic[Shown]):
         """Another instance has examined late readings of this patient. Few rules remember enough to care."""
 
     @abstractmethod
-    def _advance(self, evidence: Shown, until: int) -> list[Seen]: ...
+    def _advance(self, evidence: Shown, until: int) -> Sequence[Bare]: ...
 
     @abstractmethod
     def _reason(self, seen: Seen) -> str: ...

@@ -6,7 +6,7 @@ import numpy as np
 
 from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import Arrivals
-from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
+from pulseward.alerts.rules.rule import NOTHING, Bare, Rule, Seen, bare
 from pulseward.core.clock import DAY, HOUR, LATEST, MINUTE
 from pulseward.core.columns import Flags, Floats, Ints, Record, Records
 from pulseward.core.compiling import compiled, inlined
@@ -106,7 +106,7 @@ class Silence(Rule[Arrivals]):
         rows["taken_off_due"][slots] = np.maximum(rows["no_signal_due"][slots], tick + _TAKEN_OFF_FOR)
         rows["no_signal_due"][slots] = tick + LATEST
 
-    def _advance(self, evidence: Arrivals, until: int) -> list[Seen]:
+    def _advance(self, evidence: Arrivals, until: int) -> list[Bare]:
         setup = self._setups.expected.rows, self._setups.at_home(evidence.slots)
         return _advance(self._table.rows[: len(self._states)], _COLUMNS, _FLOORS, *setup, evidence, until)
 
@@ -122,7 +122,7 @@ class Silence(Rule[Arrivals]):
 @compiled
 def _advance(
     patients: Records, columns: Ints, floors: Floats, expected: Records, at_home: Flags, evidence: Arrivals, until: int
-) -> list[Seen]:
+) -> list[Bare]:
     seen = [NOTHING][:0]
     slots, times, lags, ticks, values, timing, _, _ = evidence
     for row in range(len(slots)):
@@ -160,7 +160,7 @@ def _advance(
             patient.taken_off_due, patient.no_signal_due = patient.no_signal_due, patient.heard + _TAKEN_OFF_FOR
     for slot in range(len(patients)):
         _run_timers(seen, patients[slot], slot, until)
-    return seen
+    return bare(seen)
 
 
 def overdue_after(every: float) -> float:
