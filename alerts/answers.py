@@ -19,8 +19,8 @@ def last_answer(alert: Alert) -> Answer | None:
 
 def untold(alert: Alert, priority: Priority, answered: Answer | None) -> Alert:
     """News. What people said or did before was about something else."""
-    unseen = replace(alert, acknowledged_ts=None, acknowledged_by=None, true_alarm=None, muted_until=None)
-    news = replace(unseen, revision=alert.revision + 1, news=alert.revision + 1, page=None, answered=answered)
+    news = replace(alert, revision=alert.revision + 1, news=alert.revision + 1, page=None, answered=answered)
+    news.acknowledged_ts = news.acknowledged_by = news.true_alarm = news.muted_until = None
     if alert.unanswered in (Priority.HIGH, priority) and not alert.muted_until:
         return news  # Its call goes on as it was timed.
     unanswered = Priority.HIGH if alert.unanswered is Priority.HIGH else None if priority is Priority.LOW else priority

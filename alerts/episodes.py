@@ -1,6 +1,7 @@
 """One episode, one alert: which alert a finding belongs to, and what it changes there."""
 
 from bisect import bisect_left, insort
+from collections.abc import Collection
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -63,33 +64,38 @@ def new_alert(finding: Finding) -> Alert:
     return Alert(alert_id, finding.patient, kind, priority, "", finding.since, finding.ts, late=finding.late)
 
 
+def ended(alert: Alert, finding: Finding) -> Alert:
+    """The alert itself, if the condition did not hold."""
+    held = alert.conditions.get(finding.condition.name)
+    if held is None or held.ended is not None:
+        return alert
+    held = replace(held, last=max(held.last, finding.last), ended=max(finding.ts, finding.last, alert.raised_ts))
+    return with_conditions(alert, alert.conditions | {finding.condition.name: held})
+
+
 def absorb(alert: Alert, finding: Finding) -> Absorbed:
+    if finding.turn is Turn.ENDED:
+        return Absorbed(ended(alert, finding), is_worse=False, is_back=False)
     name, _, priority, direction = finding.condition
     held = alert.conditions.get(name)
-    if finding.turn is Turn.ENDED:
-        if held and held.ended is None:
-            ended = max(finding.ts, finding.last, alert.raised_ts)
-            alert = _with(alert, name, replace(held, last=max(held.last, finding.last), ended=ended))
-        return Absorbed(alert, is_worse=False, is_back=False)
     since, last = finding.since or finding.ts, finding.last or finding.until or finding.ts
     said = Held(priority, finding.reason, direction, finding.grade, finding.grade, since, last, finding.until or None)
     others = alert.conditions.values()
-    is_spoken_for = any(outranks(other, said) and (other.ended or LATEST) >= since for other in others)
+    is_spoken_for = bool(others) and any(outranks(other, said) and (other.ended or LATEST) >= since for other in others)
     said, is_worse, is_back = _merged(held, said, finding.rose_from) if held else (said, True, False)
-    alert = _with(alert, name, said)
+    alert = with_conditions(alert, alert.conditions | {name: said})
     alert.priority = priority if priority.rank > alert.priority.rank else alert.priority
     alert.onset_ts, alert.raised_ts = min(alert.onset_ts, since), min(alert.raised_ts, finding.ts)
     alert.late &= finding.late
     return Absorbed(alert, is_worse and not is_spoken_for, is_back and priority is Priority.HIGH)
 
 
-def _with(alert: Alert, name: str, held: Held) -> Alert:
-    return with_conditions(alert, alert.conditions | {name: held})
-
-
 def with_conditions(alert: Alert, conditions: dict[str, Held]) -> Alert:
+    if len(conditions) == 1:
+        (only,) = conditions.values()
+        return replace(alert, conditions=conditions, cleared_ts=only.ended or None, reason=only.reason)
     cleared = max([each.ended or LATEST for each in conditions.values()])
-    reason = _reason(list(conditions.values()))
+    reason = _reason(conditions.values())
     return replace(alert, conditions=conditions, cleared_ts=None if cleared == LATEST else cleared, reason=reason)
 
 
@@ -115,15 +121,20 @@ def outranks(graver: Held, milder: Held) -> bool:
     )
 
 
-def _reason(conditions: list[Held]) -> str:
+def _reason(conditions: Collection[Held]) -> str:
     """What holds, and then what did. Nothing that a graver condition says as well."""
-    if len(conditions) == 1:
-        return conditions[0].reason
-    newest, said = max(each.since if each.ended else LATEST for each in conditions), dict[str, str]()
-    for one in sorted(conditions, key=lambda each: ((each.ended or LATEST) < newest, -each.priority.rank)):
-        if not any(outranks(other, one) and (other.ended is None or one.ended is not None) for other in conditions):
-            said.setdefault(one.reason, "earlier: " * bool(said and (one.ended or LATEST) < newest))
-    return "; ".join([earlier + reason for reason, earlier in said.items()])
+    newest = max([each.since if each.ended else LATEST for each in conditions])
+    worth_saying = []
+    for place, one in enumerate(conditions):
+        for other in conditions:
+            if other is not one and (other.ended is None or one.ended is not None) and outranks(other, one):
+                break
+        else:
+            worth_saying.append(((one.ended or LATEST) < newest, -one.priority.rank, place, one.reason))
+    said: dict[str, str] = {}
+    for is_past, _, _, reason in sorted(worth_saying):
+        said.setdefault(reason, f"earlier: {reason}" if said and is_past else reason)
+    return "; ".join(said.values())
 
 
 def _end(alert: Alert) -> tuple[int, str]:

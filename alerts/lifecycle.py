@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pulseward.alerts import paging
 from pulseward.alerts.alert import Alert, AlertEvent, Call, Change, Finding, Priority, Turn, Why
 from pulseward.alerts.answers import acknowledged, last_answer, untold, withdrawn
-from pulseward.alerts.episodes import Episodes, absorb, new_alert, span
+from pulseward.alerts.episodes import Episodes, absorb, ended, new_alert, span
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.paging import Mute
 from pulseward.alerts.rebuilding import Rebuilding
@@ -60,22 +60,24 @@ class Lifecycle:
     def apply(self, findings: Sequence[Finding], wall: Callable[[int], int]) -> None:
         """`wall` turns a finding's tick into the time on the wall."""
         begun = [each for each in findings if each.turn is not Turn.ENDED]
-        known: dict[tuple[str, str], Episodes] = defaultdict(Episodes)
+        # What ends belongs to the active alert, so only what begins needs the earlier ones of its kind.
+        known = {key: Episodes() for key in set(map(_KIND, begun))}
         since = min((span(each)[0] for each in begun), default=0)
-        for alert in self._of_patients({each.patient for each in begun}, since):
-            known[alert.patient, alert.kind].put(alert)
+        for alert in self._of_patients({patient for patient, _ in known}, since):
+            if episodes := known.get((alert.patient, alert.kind)):
+                episodes.put(alert)
         for (tick, patient), found in groupby(sorted(findings, key=_MOMENT), _MOMENT):
             now = wall(tick)
             self.run_timers(now - 1)
             events: dict[str, AlertEvent] = {}
             for finding in found:
-                self._take(finding, known[patient, finding.condition.kind], events, now)
+                self._take(finding, known.get((patient, finding.condition.kind)), events, now)
             self._settle(patient, now, *events.values())
 
     def run_timers(self, now: int) -> None:
         while self._timers and self._timers[0][0] <= now:
             due, patient = heapq.heappop(self._timers)
-            if any(alert.due_ts == due for alert in self._unfinished.get(patient, {}).values()):
+            if due in map(_DUE, self._unfinished.get(patient, {}).values()):
                 # Live, the next wait begins now: a service that was down must not rush through a whole chain.
                 self._settle(patient, now if self._escalates else due)
 
@@ -165,13 +167,26 @@ class Lifecycle:
         changes, self._changes, self._unsaved = self._changes, Changes([], [], []), {}
         return changes
 
-    def _take(self, finding: Finding, episodes: Episodes, events: dict[str, AlertEvent], now: int) -> None:
+    def _take(self, finding: Finding, episodes: Episodes | None, events: dict[str, AlertEvent], now: int) -> None:
         active = self.active[finding.patient].get(finding.condition.kind)
-        found = (
-            active if finding.turn is Turn.ENDED or (active and finding.turn is Turn.BEGAN) else episodes.of(finding)
-        )
-        if found is None and finding.turn is Turn.ENDED:
+        if episodes and finding.turn is not Turn.ENDED:
+            found = active if active and finding.turn is Turn.BEGAN else episodes.of(finding)
+            change, alert = self._begin(finding, found, episodes, now)
+        elif active and (alert := ended(active, finding)) is not active:
+            change = Change.UPDATED if alert.active else Change.CLEARED
+        else:
             return
+        if change:
+            earlier = events.get(alert.id)
+            events[alert.id] = AlertEvent(earlier.change if earlier and earlier.change in _NEWS else change, alert)
+            self._unsaved[alert.id] = alert
+            self._track(alert)
+            if episodes:
+                episodes.put(alert)
+
+    def _begin(
+        self, finding: Finding, found: Alert | None, episodes: Episodes, now: int
+    ) -> tuple[Change | None, Alert]:
         before = self._unsaved.get(found.id, found) if found else new_alert(finding)
         alert, is_worse, is_back = absorb(before, episodes.clear_of_others(finding, before))
         # What comes back while people are being called to it needs no second call.
@@ -179,44 +194,46 @@ class Lifecycle:
         if is_news and (not found or finding.condition.priority is not Priority.LOW):
             alert = untold(alert, finding.condition.priority, last_answer(before))
             alert.heard_late |= finding.late
-        elif is_back:
-            alert.revision += 1
+            return Change.WORSENED if found else Change.RAISED, alert
+        alert.revision += is_back
         if alert == before:
-            return
-        change = Change.CLEARED if before.active and not alert.active else Change.UPDATED
-        change = Change.RAISED if not found else Change.WORSENED if alert.news > before.news else change
-        earlier = events.get(alert.id)
-        events[alert.id] = AlertEvent(earlier.change if earlier and earlier.change in _NEWS else change, alert)
-        self._unsaved[alert.id] = alert
-        self._track(alert)
-        episodes.put(alert)
+            return None, alert
+        return Change.CLEARED if before.active and not alert.active else Change.UPDATED, alert
 
     def _settle(self, patient: str, now: int, *happened: AlertEvent) -> None:
         """Decide whether to call, and give each alert that has changed its event."""
-        events, paused = {event.alert.id: event for event in happened}, self._paused.get(patient, 0)
-        alerts = self._unfinished[patient] | {event.alert.id: event.alert for event in happened}
+        unfinished, paused = self._unfinished[patient], self._paused.get(patient, 0)
+        alerts, events, has_news = unfinished.copy(), {}, False
+        for each in happened:
+            alerts[each.alert.id], events[each.alert.id] = each.alert, each
+            has_news |= each.change in _NEWS
         for alert in alerts.values() if self._escalates else ():
             if paging.is_overdue(alert, paused, self.policy, now):
                 alerts[alert.id] = replace(untold(alert, Priority.HIGH, None), true_alarm=alert.true_alarm)
         morning = self.policy.closed_until(*self._cared_for[patient], now) if patient in self._cared_for else None
-        decision = paging.decide([*alerts.values()], paused, self.policy, now, repeats=self._escalates, morning=morning)
-        # Those that only come along with another alert's news are not themselves brought up again.
-        change = Change.UPDATED if any(each.change in _NEWS for each in happened) else decision.change
-        for place, alert in enumerate(decision.alerts):
-            event, is_named = events.get(alert.id), place < decision.named
-            if event and is_named and event.change not in _NEWS:
-                self._record(event._replace(alert=alert))
-                event = None
-            if event or is_named or alert != self._unfinished[patient].get(alert.id):
-                event = event or AlertEvent(
-                    (change if place else decision.change) if is_named else Change.UPDATED, alert
+        decision = paging.decide(alerts.values(), paused, self.policy, now, repeats=self._escalates, morning=morning)
+        named, others = decision.named, decision.others
+        for alert in named:
+            event, leads = events.get(alert.id), alert is named[0]
+            if event and event.change in _NEWS:
+                event = AlertEvent(event.change, alert, leads, event.by, event.note)
+            else:
+                if event:
+                    self._record(event._replace(alert=alert))
+                # Those that only come along with another alert's news are not themselves brought up again.
+                event = AlertEvent(Change.UPDATED if has_news and not leads else decision.change, alert, leads)
+            self._record(event)
+            if leads:
+                about = event.change, now, alert.unanswered or alert.priority, alert.escalation
+                active = [each for each in others if each.active]
+                self._changes.calls.append(Call(str(alert.page), patient, *about, named, active))
+        for alert in others:
+            if event := events.get(alert.id):
+                self._record(
+                    event if alert is event.alert else AlertEvent(event.change, alert, False, event.by, event.note)
                 )
-                self._record(event._replace(alert=alert, notify=is_named and not place))
-                if is_named and not place:
-                    about = event.change, now, alert.unanswered or alert.priority, alert.escalation
-                    named, others = decision.alerts[: decision.named], decision.alerts[decision.named :]
-                    others = [each for each in others if each.active]
-                    self._changes.calls.append(Call(str(alert.page), patient, *about, named, others))
+            elif alert != unfinished.get(alert.id):
+                self._record(AlertEvent(Change.UPDATED, alert))
 
     def _pause(self, patient: str, until: int) -> None:
         if until or patient in self._paused:
@@ -239,15 +256,16 @@ class Lifecycle:
         self._changes.events.append(event)
 
     def _track(self, alert: Alert) -> None:
-        active, before = self.active[alert.patient], self._unfinished[alert.patient].pop(alert.id, None)
+        active, unfinished = self.active[alert.patient], self._unfinished[alert.patient]
+        before = unfinished.pop(alert.id, None)
         if alert.active:
-            active[alert.kind] = alert
+            active[alert.kind] = unfinished[alert.id] = alert
         elif before and active.get(alert.kind) is before:
             del active[alert.kind]
-        if alert.active or alert.due_ts:
-            self._unfinished[alert.patient][alert.id] = alert
-        if alert.due_ts and (before is None or before.due_ts != alert.due_ts):
-            heapq.heappush(self._timers, (alert.due_ts, alert.patient))
+        if alert.due_ts:
+            unfinished[alert.id] = alert
+            if before is None or before.due_ts != alert.due_ts:
+                heapq.heappush(self._timers, (alert.due_ts, alert.patient))
 
 
-_MOMENT = attrgetter("tick", "patient")
+_MOMENT, _KIND, _DUE = attrgetter("tick", "patient"), attrgetter("patient", "condition.kind"), attrgetter("due_ts")

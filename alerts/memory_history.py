@@ -14,7 +14,8 @@ class MemoryHistory:
 
     def save(self, events: Iterable[AlertEvent], pauses: Iterable[Mute] = ()) -> None:
         self._pauses += pauses
-        for _, alert, *_ in events:
+        for event in events:
+            alert = event.alert
             self.alerts[alert.id] = self._by_patient.setdefault(alert.patient, {})[alert.id] = alert
 
     def unfinished(self) -> list[Alert]:

@@ -1,8 +1,9 @@
 """Decides whether to call someone about a patient: a pure function of their alerts and the time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from pulseward.alerts.alert import Alert, Change, Priority, Why
@@ -27,30 +28,42 @@ _UNDER_WAY = (Why.CALLED, Why.NAMED)
 _WAITING = (Why.SHARES, Why.MAY_PASS, Why.NEW_TEAM)
 
 
-class Decision(NamedTuple):
-    alerts: list[Alert]
-    """Each with its reason, and the time to decide again. Those that a call names come first, gravest first."""
-    named: int = 0
-    """How many it names; 0 if nobody is called."""
+class Decision(msgspec.Struct, gc=False):
+    """Each alert has its reason, and the time to decide again."""
+
+    named: list[Alert]
+    """Those that a call names, gravest first; none if nobody is called."""
+    others: list[Alert]
     change: Change = Change.REMINDED
 
 
 def decide(
-    alerts: Sequence[Alert], paused_until: int, policy: Policy, now: int, *, repeats: bool, morning: int | None = None
+    alerts: Iterable[Alert], paused_until: int, policy: Policy, now: int, *, repeats: bool, morning: int | None = None
 ) -> Decision:
     """Without `repeats`, as for a recording that nobody can answer, only news is called.
 
     A medium alert starts no call before `morning`, but is named in any that a high one starts.
     """
-    excused = {alert.id: each for alert in alerts if (each := _excused(alert, paused_until, policy, now, repeats))}
-    untold = sorted((alert for alert in alerts if alert.id not in excused), key=gravity, reverse=True)
-    last_call = max((alert.paged_ts for alert in untold if alert.page), default=None)
-    waiting = [_waiting(alert, last_call, policy, now, repeats) for alert in untold]
-    if morning:
-        waiting = [_put_off(alert, morning, now) for alert in waiting]
-    if all(alert.due_ts is None or alert.due_ts > now for alert in waiting):
-        return Decision([*waiting, *excused.values()])
+    excused, untold, last_call = [], [], 0
+    for alert in alerts:
+        if with_reason := _excused(alert, paused_until, policy, now, repeats):
+            excused.append(with_reason)
+        else:
+            untold.append(alert)
+            last_call = max(last_call, alert.paged_ts) if alert.page else last_call
+    if len(untold) > 1:
+        untold.sort(key=gravity, reverse=True)
+    waiting = []
+    for alert in untold:
+        timed = _waiting(alert, last_call, policy, now, repeats)
+        timed = _put_off(timed, morning, now) if morning else timed
+        if timed.due_ts is not None and timed.due_ts <= now:
+            return _call(untold, excused, policy, now, repeats)
+        waiting.append(timed)
+    return Decision([], waiting + excused)
 
+
+def _call(untold: list[Alert], excused: list[Alert], policy: Policy, now: int, repeats: bool) -> Decision:
     high = [alert for alert in untold if alert.unanswered is Priority.HIGH]
     before = max((alert.escalation for alert in high), default=0)
     is_step = any(alert.why in _UNDER_WAY and alert.due_ts and alert.due_ts <= now for alert in high)
@@ -63,9 +76,9 @@ def decide(
     for alert in untold:
         due = step if alert.unanswered is Priority.HIGH else now + policy.remind_after if alert.active else None
         told = replace(alert, page=page, paged_ts=now, escalation=escalation, heard_late=False)
-        named.append(replace(told, due_ts=due if repeats else None, why=Why.NAMED if named else Why.CALLED))
-    change = Change.ESCALATED if escalation > before else Change.REMINDED
-    return Decision([*named, *excused.values()], len(named), change)
+        told.due_ts, told.why = due if repeats else None, Why.NAMED if named else Why.CALLED
+        named.append(told)
+    return Decision(named, excused, Change.ESCALATED if escalation > before else Change.REMINDED)
 
 
 def is_overdue(alert: Alert, paused_until: int, policy: Policy, now: int) -> bool:
@@ -79,22 +92,28 @@ def _excused(alert: Alert, paused_until: int, policy: Policy, now: int, repeats:
         due = _reminder(alert, paused_until, policy) if repeats else None
         return replace(alert, why=Why.ANSWERED, page=None, due_ts=due)
     if alert.unanswered is None:
-        return replace(alert, why=Why.LOW)
-    # A high condition is told even if it is over, and so is any that we heard of only afterwards.
-    holds = any(priority is not Priority.LOW for priority in alert.holding.values())
-    is_over = not (holds or alert.unanswered is Priority.HIGH or alert.heard_late)
+        return alert if alert.why is Why.LOW else replace(alert, why=Why.LOW)
     if until := alert.quiet_until(paused_until, now):
         why = Why.PAUSED if paused_until > now else Why.MUTED
         return replace(alert, why=why, page=None, due_ts=until)
-    if is_over:
-        return replace(alert, why=alert.why if alert.page else Why.OVER, due_ts=None)
-    return None
+    # A high condition is told even if it is over, and so is any that we heard of only afterwards.
+    if alert.unanswered is Priority.HIGH or alert.heard_late:
+        return None
+    for held in alert.conditions.values():
+        if held.ended is None and held.priority is not Priority.LOW:
+            return None
+    return _timed(alert, None) if alert.page else replace(alert, why=Why.OVER, due_ts=None)
 
 
-def _waiting(alert: Alert, last_call: int | None, policy: Policy, now: int, repeats: bool) -> Alert:
+def _timed(alert: Alert, due: int | None) -> Alert:
+    """Most decisions leave an alert as it is, and then need no copy of it."""
+    return alert if alert.due_ts == due else replace(alert, due_ts=due)
+
+
+def _waiting(alert: Alert, last_call: int, policy: Policy, now: int, repeats: bool) -> Alert:
     """An alert that is to be told, with the time at which its call is due."""
     if alert.page:
-        return replace(alert, due_ts=(alert.due_ts or alert.paged_ts + policy.remind_after) if repeats else None)
+        return _timed(alert, (alert.due_ts or alert.paged_ts + policy.remind_after) if repeats else None)
     if alert.unanswered is Priority.HIGH or alert.why is Why.AFTER_HOURS:
         return replace(alert, due_ts=now)
     if alert.why in _WAITING:
