@@ -1,8 +1,10 @@
 """One episode, one alert: which alert a finding belongs to, and what it changes there."""
 
 from bisect import bisect_left, insort
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from hashlib import blake2b
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -49,6 +51,25 @@ class Episodes:
         if other == alert.id or finding.since > cleared or self._alerts[other].withdrawn:
             return finding
         return finding._replace(since=alert.onset_ts, ts=max(finding.ts, alert.raised_ts))
+
+
+class Awaited:
+    """The episodes that some findings will ask for, each kept only until the last of them has."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self._to_come = Counter(map(attrgetter("patient", "condition.kind"), findings))
+        self._episodes: dict[tuple[str, str], Episodes] = defaultdict(Episodes)
+
+    def put(self, alert: Alert) -> None:
+        if (key := (alert.patient, alert.kind)) in self._to_come:
+            self._episodes[key].put(alert)
+
+    def take(self, finding: Finding) -> Episodes:
+        key = finding.patient, finding.condition.kind
+        if others := self._to_come.pop(key) - 1:
+            self._to_come[key] = others
+            return self._episodes[key]
+        return self._episodes.pop(key, None) or Episodes()
 
 
 def span(finding: Finding) -> tuple[int, int]:

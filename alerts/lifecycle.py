@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pulseward.alerts import paging
 from pulseward.alerts.alert import Alert, AlertEvent, Call, Change, Finding, Priority, Turn, Why
 from pulseward.alerts.answers import acknowledged, last_answer, untold, withdrawn
-from pulseward.alerts.episodes import Episodes, absorb, ended, new_alert, span
+from pulseward.alerts.episodes import Awaited, Episodes, absorb, ended, new_alert, span
 from pulseward.alerts.monitoring import Monitoring, Policy
 from pulseward.alerts.paging import Mute
 from pulseward.alerts.rebuilding import Rebuilding
@@ -59,19 +59,21 @@ class Lifecycle:
 
     def apply(self, findings: Sequence[Finding], wall: Callable[[int], int]) -> None:
         """`wall` turns a finding's tick into the time on the wall."""
-        begun = [each for each in findings if each.turn is not Turn.ENDED]
-        # What ends belongs to the active alert, so only what begins needs the earlier ones of its kind.
-        known = {key: Episodes() for key in set(map(_KIND, begun))}
-        since = min((span(each)[0] for each in begun), default=0)
-        for alert in self._of_patients({patient for patient, _ in known}, since):
-            if episodes := known.get((alert.patient, alert.kind)):
-                episodes.put(alert)
+        awaited = self._awaited_by([each for each in findings if each.turn is not Turn.ENDED])
         for (tick, patient), found in groupby(sorted(findings, key=_MOMENT), _MOMENT):
             now = wall(tick)
             self.run_timers(now - 1)
             events: dict[str, AlertEvent] = {}
             for finding in found:
-                self._take(finding, known.get((patient, finding.condition.kind)), events, now)
+                is_end = finding.turn is Turn.ENDED
+                if event := self._end(finding) if is_end else self._begin(finding, awaited.take(finding), now):
+                    alert, earlier = event.alert, events.get(event.alert.id)
+                    if earlier and earlier.change in _NEWS:
+                        event = AlertEvent(earlier.change, alert)
+                    events[alert.id] = event
+                    self._unsaved[alert.id] = alert
+                    self._track(alert)
+                    awaited.put(alert)
             self._settle(patient, now, *events.values())
 
     def run_timers(self, now: int) -> None:
@@ -167,26 +169,22 @@ class Lifecycle:
         changes, self._changes, self._unsaved = self._changes, Changes([], [], []), {}
         return changes
 
-    def _take(self, finding: Finding, episodes: Episodes | None, events: dict[str, AlertEvent], now: int) -> None:
-        active = self.active[finding.patient].get(finding.condition.kind)
-        if episodes and finding.turn is not Turn.ENDED:
-            found = active if active and finding.turn is Turn.BEGAN else episodes.of(finding)
-            change, alert = self._begin(finding, found, episodes, now)
-        elif active and (alert := ended(active, finding)) is not active:
-            change = Change.UPDATED if alert.active else Change.CLEARED
-        else:
-            return
-        if change:
-            earlier = events.get(alert.id)
-            events[alert.id] = AlertEvent(earlier.change if earlier and earlier.change in _NEWS else change, alert)
-            self._unsaved[alert.id] = alert
-            self._track(alert)
-            if episodes:
-                episodes.put(alert)
+    def _awaited_by(self, begun: Sequence[Finding]) -> Awaited:
+        """What ends belongs to the active alert, so only what begins needs the earlier ones."""
+        awaited, since = Awaited(begun), min((span(each)[0] for each in begun), default=0)
+        for alert in self._of_patients({each.patient for each in begun}, since):
+            awaited.put(alert)
+        return awaited
 
-    def _begin(
-        self, finding: Finding, found: Alert | None, episodes: Episodes, now: int
-    ) -> tuple[Change | None, Alert]:
+    def _end(self, finding: Finding) -> AlertEvent | None:
+        active = self.active[finding.patient].get(finding.condition.kind)
+        if active is None or (alert := ended(active, finding)) is active:
+            return None
+        return AlertEvent(Change.UPDATED if alert.active else Change.CLEARED, alert)
+
+    def _begin(self, finding: Finding, episodes: Episodes, now: int) -> AlertEvent | None:
+        active = self.active[finding.patient].get(finding.condition.kind)
+        found = active if active and finding.turn is Turn.BEGAN else episodes.of(finding)
         before = self._unsaved.get(found.id, found) if found else new_alert(finding)
         alert, is_worse, is_back = absorb(before, episodes.clear_of_others(finding, before))
         # What comes back while people are being called to it needs no second call.
@@ -194,11 +192,11 @@ class Lifecycle:
         if is_news and (not found or finding.condition.priority is not Priority.LOW):
             alert = untold(alert, finding.condition.priority, last_answer(before))
             alert.heard_late |= finding.late
-            return Change.WORSENED if found else Change.RAISED, alert
+            return AlertEvent(Change.WORSENED if found else Change.RAISED, alert)
         alert.revision += is_back
         if alert == before:
-            return None, alert
-        return Change.CLEARED if before.active and not alert.active else Change.UPDATED, alert
+            return None
+        return AlertEvent(Change.CLEARED if before.active and not alert.active else Change.UPDATED, alert)
 
     def _settle(self, patient: str, now: int, *happened: AlertEvent) -> None:
         """Decide whether to call, and give each alert that has changed its event."""
@@ -268,4 +266,4 @@ class Lifecycle:
                 heapq.heappush(self._timers, (alert.due_ts, alert.patient))
 
 
-_MOMENT, _KIND, _DUE = attrgetter("tick", "patient"), attrgetter("patient", "condition.kind"), attrgetter("due_ts")
+_MOMENT, _DUE = attrgetter("tick", "patient"), attrgetter("due_ts")
