@@ -156,7 +156,10 @@ def _read(table: Table, layout: Layout, timezone: str | None, dates: str | None,
     used |= {header_key(str(cells.name)) for cells in read if cells is not None}
     ignored = [header for header in table.headers if header_key(header) not in used]
     order = np.argsort(ts, kind="stable")
-    readings = Readings(patients, who[order], ts[order], values[order], causes[order] != Gap.NONE)
+    # One vital at a time, or the largest array would be held twice.
+    for place in {COLUMN[column.label.vital.name] for column in columns}:
+        values[:, place] = values[order, place]
+    readings = Readings(patients, who[order], ts[order], values, causes[order] != Gap.NONE)
     return Recording(readings, ignored, counts, inferred_dates)
 
 
