@@ -201,7 +201,7 @@ class AlertEvent(NamedTuple):
     note: str | None = None
 
 
-class Call(NamedTuple):
+class Call(msgspec.Struct, frozen=True, gc=False):
     """One message about one patient."""
 
     id: str

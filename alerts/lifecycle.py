@@ -245,8 +245,9 @@ class Lifecycle:
     def _of_patients(self, patients: Collection[str], since: int = 0) -> Iterable[Alert]:
         if not patients:
             return []
+        stored = self._history.of_patients(patients, since)
         unsaved = {alert.id: alert for alert in self._unsaved.values() if alert.patient in patients}
-        return ({alert.id: alert for alert in self._history.of_patients(patients, since)} | unsaved).values()
+        return ({alert.id: alert for alert in stored} | unsaved).values() if unsaved else stored
 
     def _record(self, event: AlertEvent) -> None:
         self._unsaved[event.alert.id] = event.alert

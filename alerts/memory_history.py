@@ -1,5 +1,6 @@
 """Alerts that are kept in memory only, as in a backtest."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from pulseward.alerts.alert import Alert, AlertEvent
@@ -9,14 +10,14 @@ from pulseward.alerts.paging import Mute
 class MemoryHistory:
     def __init__(self) -> None:
         self.alerts: dict[str, Alert] = {}
-        self._by_patient: dict[str, dict[str, Alert]] = {}
+        self._by_patient: dict[str, dict[str, Alert]] = defaultdict(dict)
         self._pauses: list[Mute] = []
 
     def save(self, events: Iterable[AlertEvent], pauses: Iterable[Mute] = ()) -> None:
         self._pauses += pauses
         for event in events:
             alert = event.alert
-            self.alerts[alert.id] = self._by_patient.setdefault(alert.patient, {})[alert.id] = alert
+            self.alerts[alert.id] = self._by_patient[alert.patient][alert.id] = alert
 
     def unfinished(self) -> list[Alert]:
         return [alert for alert in self.alerts.values() if alert.active or alert.due_ts]
