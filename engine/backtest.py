@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pulseward.alerts.alert import Alert
+from pulseward.alerts.alert import Alert, AlertEvent
 from pulseward.alerts.memory_history import MemoryHistory
 from pulseward.core.clock import SECOND
 from pulseward.core.columns import Floats
@@ -44,31 +44,36 @@ def backtest(
     vitals = [vital for vital in VITALS if vital in CONTINUOUS or sent[COLUMN[vital.name]]]
     out.mkdir(parents=True, exist_ok=True)
     beats, episodes = list[pd.DataFrame](), list[Episode]()
+
+    def keep(events: Sequence[AlertEvent]) -> None:
+        history.save(events)
+        pages.update(event.alert.id for event in events if event.notify)
+
+    def run(batch: Batch) -> bytes:
+        """Gives its rows. The rest of its result is let go here, before the next is made."""
+        result = engine.step(batch)
+        keep(result.events)
+        observed = result.observed
+        beats.extend(map(_beats, observed.heard.traced))
+        episodes.extend(observed.heard.episodes)
+        scored = observed.scores | {"forecast": observed.forecasts.risk}
+        scores, taken = np.column_stack([scored[name] for name in _SCORED]), observed.batch.readings
+        return _rows(taken, vitals, observed.estimates, scores) if len(taken) else b""
+
     with (out / "readings.csv").open("wb") as file:
         header = ["patient", "ts", *(vital.name for vital in vitals), *ESTIMATES, *_SCORED]
         file.write(",".join(header).encode() + b"\n")
         for batch in _batches(readings, segments):
-            result, last = engine.step(batch), batch.now
-            observed = result.observed
-            history.save(result.events)
-            pages.update(event.alert.id for event in result.events if event.notify)
-            scored = observed.scores | {"forecast": observed.forecasts.risk}
-            scores = np.column_stack([scored[name] for name in _SCORED])
-            if len(observed.batch.readings):
-                file.write(_rows(observed.batch.readings, vitals, observed.estimates, scores))
-            beats += map(_beats, observed.heard.traced)
-            episodes += observed.heard.episodes
+            file.write(run(batch))
+            last = batch.now
             advance(len(batch.readings) + sum(len(each.samples) for each in batch.segments))
     if segments or sent[COLUMN["rr"]]:
         _write_rhythm(out, beats, standing([*episodes, *engine.hear.under_way()]))
     if last:
         # A last reading that counts once nothing has followed it. The end of the recording itself is no silence.
         after = last + _LAST_WAIT
-        events = [
-            each for each in engine.step(Batch.at(after, after, Readings.none())).events if each.alert.kind != "silent"
-        ]
-        history.save(events)
-        pages.update(event.alert.id for event in events if event.notify)
+        events = engine.step(Batch.at(after, after, Readings.none())).events
+        keep([each for each in events if each.alert.kind != "silent"])
     alerts = sorted(history.alerts.values(), key=attrgetter("raised_ts", "patient", "kind"))
     _write_alerts(out, alerts, pages)
     return alerts
