@@ -10,9 +10,12 @@ import socket
 import ssl
 import time
 from collections.abc import Callable
+from functools import partial
+from struct import Struct
 from typing import Any
 
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt._packet import PublishPacket, decode_publish
+from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MessageType, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -34,12 +37,14 @@ _KEEP_ALIVE = 15
 _PING_EVERY = 0.25
 """While nothing else is heard. Timers wait for the answer, so they may run this much late."""
 _RETRY = 1.0
+_PUBLISH, _SUCCESS = int(MessageType.PUBLISH), MQTTErrorCode.MQTT_ERR_SUCCESS
+_PUBACK = partial(Struct("!BBH").pack, MessageType.PUBACK, 2)
 
 
 class _BufferedClient(Client):
     """paho makes three system calls to read a message and one to acknowledge it; this makes one per batch for each."""
 
-    take: Callable[[MQTTMessage], None]
+    take: Callable[[PublishPacket], None]
 
     def reset_buffers(self) -> None:
         self._inbound, self._outbound, self.dry = io.BytesIO(), bytearray(), True
@@ -57,16 +62,26 @@ class _BufferedClient(Client):
         self._outbound += buf
         return len(buf)
 
-    def _packet_queue(self, command: int, packet: bytes | bytearray, *rest: Any, **more: Any) -> MQTTErrorCode:
-        """Nothing follows from an acknowledgement's being written, so it needs no place in paho's queue."""
-        if command != MessageType.PUBACK:
-            return super()._packet_queue(command, packet, *rest, **more)
-        self._outbound += packet
-        return MQTTErrorCode.MQTT_ERR_SUCCESS
+    def _packet_handle(self) -> MQTTErrorCode:
+        """paho would wrap each message in objects and locks that cost more than decoding it, and that nothing uses."""
+        packet = self._in_packet
+        if packet["command"] & 0xF0 != _PUBLISH:
+            return super()._packet_handle()
+        self.take(decode_publish(packet["command"], packet["packet"], self._protocol))
+        return _SUCCESS
 
-    def _handle_on_message(self, message: MQTTMessage) -> None:
-        """There are no callbacks by topic to look for, and no other thread to lock out."""
-        self.take(message)
+    def read_while(self, has_room: Callable[[], bool]) -> None:
+        self.dry = False
+        while not self.dry and has_room():
+            if (outcome := self._packet_read()) > 0:
+                self._loop_rc_handle(outcome)
+            if self._sock is None:
+                return
+
+    def acknowledge(self, message_ids: list[int]) -> None:
+        """Nothing follows from an acknowledgement's being written, so it needs no place in paho's queue."""
+        self._outbound += b"".join(map(_PUBACK, message_ids))
+        self.flush()
 
     def ping(self) -> None:
         """One at a time: paho gives up a connection by the age of its latest ping."""
@@ -129,10 +144,8 @@ class Broker:
         client.loop_write()
         client.flush()
         client.heard = not client.dry
-        if not client.dry or (client.socket() and select.select([link], [], [], wait)[0]):
-            client.dry = False
-            while not (client.dry or self._is_full()) and client.socket() is not None:
-                client.loop_read()
+        if client.socket() and (not client.dry or select.select([link], [], [], wait)[0]):
+            client.read_while(self._has_room)
         client.loop_misc()
         if self._refusal and not self._has_subscribed:
             raise UserError(self._refusal)
@@ -141,10 +154,8 @@ class Broker:
         return self._messages
 
     def acknowledge(self) -> None:
-        for message_id in self._owed:
-            self._client.ack(message_id, 1)
+        self._client.acknowledge(self._owed)
         self._owed.clear()
-        self._client.flush()
 
     def close(self) -> None:
         self._client.on_disconnect = None
@@ -165,10 +176,10 @@ class Broker:
         """MQTT does not say how much is queued. But a batch as large as any so far was cut short by the window."""
         self._largest = max(self._largest, len(self._messages), _STOCK_WINDOW)
         # One large array fills a batch, and is no backlog unless something waits behind it.
-        return len(self._messages) == self._largest or (self._is_full() and self._client.has_more())
+        return len(self._messages) == self._largest or (not self._has_room() and self._client.has_more())
 
-    def _is_full(self) -> bool:
-        return len(self._messages) >= _BATCH_MESSAGES or self._bytes >= _BATCH_BYTES
+    def _has_room(self) -> bool:
+        return len(self._messages) < _BATCH_MESSAGES and self._bytes < _BATCH_BYTES
 
     def _connect(self) -> Any:
         """The new socket, or None."""
@@ -219,8 +230,8 @@ class Broker:
             lost = f"the MQTT broker at {self._address} closed the connection; check that it runs, and that no other"
             self._report(self._refusal or f"{lost} service has this PULSEWARD_MQTT_CLIENT_ID")
 
-    def _take(self, message: MQTTMessage) -> None:
-        topic, payload = message.topic, bytes(message.payload)
+    def _take(self, message: PublishPacket) -> None:
+        topic, payload = message.topic.decode(errors="replace"), bytes(message.payload)
         if message.qos:
             self._owed.append(message.mid)
         if topic != _DROPPED:

@@ -16,8 +16,9 @@ BROKEN = "this paho breaks _BufferedClient in ingest/mqtt/broker.py; adapt that,
 USED = {
     "_sock_recv": ["bufsize"],
     "_sock_send": ["buf"],
-    "_packet_queue": ["command", "packet"],
-    "_handle_on_message": ["message"],
+    "_packet_handle": [],
+    "_packet_read": [],
+    "_loop_rc_handle": ["rc"],
     "_send_pingreq": [],
 }
 
