@@ -32,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(service.demo, service.serve, publishing.simulate, publishing.replay),
+    *(service.demo, service.serve, service.prepare, publishing.simulate, publishing.replay),
     *(offline.backtest, offline.check, ecg.ecg, training.train, training.evaluate, training.predict),
     *(backups.backup, backups.restore),
     *(reproduce.reproduce, stream_training.train_forecast, stream_training.train_imputer, stream_training.train_rhythm),

@@ -30,6 +30,13 @@ def serve(
         service.wait()
 
 
+def prepare() -> None:
+    """Compile the engine now, so that the next start need not. It is safe beside a running service."""
+    from pulseward.service.warming import warm_up
+
+    warm_up()
+
+
 def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="HTTP port.")] = 8000,
     patients: Annotated[int, typer.Option(min=1, max=2000, help="Simulated patients.")] = 12,

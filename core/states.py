@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from pulseward.core.columns import Flags, Ints, Records
 
-_PATIENTS_PER_PART = 2048
+_PATIENTS_PER_PART = 512
 
 
 class Damaged(Exception):

@@ -25,8 +25,8 @@ COPY --chown=pulseward deploy/health_check.py /opt/health_check.py
 ENV PATH=/opt/pulseward/bin:$PATH NUMBA_CACHE_DIR=/home/pulseward/compiled
 USER 10001
 WORKDIR /home/pulseward
-# A short demo compiles the engine, so that a container need not do so while patients wait.
-RUN pulseward demo --port 0 --duration 10 > /dev/null
+# So that a container need not compile the engine while patients wait.
+RUN pulseward prepare
 
 ENV PULSEWARD_DATA_DIR=/data PULSEWARD_HTTP_HOST=0.0.0.0
 VOLUME /data

@@ -55,6 +55,8 @@ log = logging.getLogger(__name__)
 
 _POLL_EVERY = 0.02
 _STUCK_AFTER = 15
+_IDLE_FOR = 200
+"""In ms. After a step that changed nothing, the engine rests for so long, unless something comes."""
 
 T = TypeVar("T")
 _Revising = commands.Retract | commands.Restore | commands.Erase
@@ -83,11 +85,12 @@ class Service:
         recovered = recover(
             self._database, self.log, shared.forecast_model, shared.cad_model(), self.retry, learns=shared.learns
         )
-        self._engine, self._ward_rows, self._points, self._log_id, tick, self.damage = recovered
+        self._engine, self._ward_rows, self._points, self.log_id, tick, self.damage = recovered
         self.patient_limit = PatientLimit(self._engine.states, shared.max_patients)
         self._stepped = time.monotonic()
         self._timer_clock, self._next_poll, self._next_report = TimerClock(tick, self._stepped), 0.0, 0.0
         self._reported: dict[Cause, str] = {}
+        self._idled = self._idle_tick = 0
         self._snapshot_now = False
         """After an erasure or a retraction, since the log and the last snapshot still hold what has gone."""
         self._resent = self._read_retractions()
@@ -103,8 +106,8 @@ class Service:
                     raise self._failure
                 if self._snapshot_now or snapshots.is_due():
                     self._snapshot_now = False
-                    snapshots.take(self._log_id, self._timer_clock.ms)
-            snapshots.take(self._log_id, self._timer_clock.ms)
+                    snapshots.take(self.log_id, self._timer_clock.ms)
+            snapshots.take(self.log_id, self._timer_clock.ms)
 
     def abandon(self, failure: BaseException | None) -> None:
         """From another thread: `run` raises this, if it is anything."""
@@ -129,6 +132,8 @@ class Service:
         began, now = time.monotonic(), clock.now()
         tick = self._timer_clock.advance(self._source.caught_up, began, listening=self._source.problem is None)
         orders = self._waiting_commands()
+        if not (messages or orders) and 0 <= now - self._idled < _IDLE_FOR and tick == self._idle_tick:
+            return
         posted = [each for each in orders.values() if isinstance(each, Delivery)]
         messages = self._own([*messages, *(Message(*sent) for each in posted for sent in each.messages)])
         decoded = self._exchange(self._decode(messages, now), posted)
@@ -140,7 +145,8 @@ class Service:
         batch = self._batch(now, tick, decoded, [each for each in orders.values() if not isinstance(each, Delivery)])
         self._engine.work_ups.serve(self._shared.cad_model())
         result = self._engine.step(batch, self._outage_findings(tick, now))
-        self._commit(batch, decoded, result, list(orders))
+        if not self._commit(batch, decoded, result, list(orders)):
+            self._idled, self._idle_tick = now, tick
         self._source.acknowledge()
         for tell in self._shared.on_events if result.events else ():
             tell()
@@ -168,8 +174,8 @@ class Service:
     def _batch(self, now: int, tick: int, decoded: Decoded, orders: Sequence[commands.Command]) -> Batch:
         return Batch.at(now, tick, decoded.readings, decoded.updates, orders, decoded.segments)
 
-    def _commit(self, batch: Batch, decoded: Decoded, result: Result, command_ids: list[int]) -> None:
-        """One transaction holds everything that the step changed."""
+    def _commit(self, batch: Batch, decoded: Decoded, result: Result, command_ids: list[int]) -> bool:
+        """One transaction holds everything that the step changed. Returns whether there was anything."""
         self._ward_rows.advance(result.observed)
         concerned = [
             getattr(command, "patient", SYSTEM) for command in batch.commands if not isinstance(command, commands.Erase)
@@ -182,7 +188,7 @@ class Service:
         inputs = batch.readings, batch.updates, decoded.updates, batch.commands, batch.segments
         logged = any((*inputs, result.observed.findings, result.work_ups, result.events))
         if not (logged or rows or decoded.refusals or decoded.contacts or command_ids or result.learned):
-            return
+            return False
         revising = [each for each in batch.commands if isinstance(each, _Revising)]
         changes = revised(batch, result)
         entry = (batch.pack(), series.pack([*self._points.points(result), *changes])) if logged else None
@@ -193,7 +199,7 @@ class Service:
             with self._database.writing() as connection:
                 self.log.check(connection, hold=True)
                 # A connection may be lost after the database has committed, but before it could say so.
-                if self.retry.failure and (last := self.log.last_id(connection)) > self._log_id:
+                if self.retry.failure and (last := self.log.last_id(connection)) > self.log_id:
                     return last
                 if rows:
                     patients.save_rows(connection, self.log.shard, rows)
@@ -202,7 +208,7 @@ class Service:
                 refusals.save(connection, decoded.refusals)
                 devices.note_contacts(connection, decoded.contacts)
                 command_queue.finish(connection, command_ids)
-                log_id = self.log.append(connection, *entry) if entry else self._log_id
+                log_id = self.log.append(connection, *entry) if entry else self.log_id
                 alerts.save(connection, result.events, batch.now)
                 alerts.save_pauses(connection, result.mutes, batch.now)
                 outbox.enqueue(connection, result.calls, batch.now)
@@ -214,9 +220,10 @@ class Service:
                 self._save_revisions(connection, batch, result)
                 return log_id
 
-        self._log_id = self.retry.until_done(transaction)
+        self.log_id = self.retry.until_done(transaction)
         if revising:
             self._resent, self._snapshot_now = self._read_retractions(), True
+        return True
 
     def _save_revisions(self, connection: Connection, batch: Batch, result: Result) -> None:
         made = iter(result.retractions)

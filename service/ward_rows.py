@@ -15,9 +15,9 @@ from pulseward.engine.engine import Engine, Observed
 from pulseward.engine.worklist.journals import Journals
 from pulseward.store.records.patients import TREND, TREND_STEP, TREND_VITALS, Rows
 
-_SECONDS_PER_ROW = 2e-4
-"""Under load a patient's row is rewritten less often than it changes; at most 5,000 a second are."""
-_MOST = 500
+_SECONDS_PER_ROW = 5e-4
+"""Under load a patient's row is rewritten less often than it changes; at most 2,000 a second are."""
+_MOST = 200
 
 
 class WardRows:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from threading import Event
 from typing import Protocol
 
@@ -55,7 +56,7 @@ class SoleWorker:
 def run_with_sender(service: Service, sender: SeriesSender) -> None:
     """The senders stop last, once they have drained the log. If one fails, so does this."""
     service.series_refusal = lambda: sender.resender.refusal
-    with on_thread(sender.resender.run) as resending, on_thread(sender.run) as sending:
+    with on_thread(sender.resender.run) as resending, on_thread(partial(sender.run, lambda: service.log_id)) as sending:
         for each in (resending, sending):
             each.add_done_callback(lambda done: service.abandon(done.exception()))
         service.run()

@@ -13,6 +13,8 @@ from pulseward.store import parcels
 from pulseward.store.database import upsert
 from pulseward.store.tables import log, shards, snapshot_parts
 
+MOST_UNSENT = 500
+"""Entries that are read at once."""
 _APPEND = insert(log).returning(log.c.id)
 _ROW = select(shards).where(shards.c.shard == bindparam("shard"))
 _LOCKED_ROW = _ROW.with_for_update()
@@ -63,7 +65,7 @@ class Log:
         """The oldest entries whose points are not yet in the series store."""
         sent = connection.execute(_ROW, {"shard": self.shard}).one().sent
         waiting, last = (log.c.shard == self.shard, log.c.id > sent), None
-        sizes = select(log.c.id, func.length(log.c.points)).where(*waiting).order_by(log.c.id).limit(500)
+        sizes = select(log.c.id, func.length(log.c.points)).where(*waiting).order_by(log.c.id).limit(MOST_UNSENT)
         for last, size in connection.execute(sizes).all():  # noqa: B007
             if (most_bytes := most_bytes - size) <= 0:
                 break

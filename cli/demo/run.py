@@ -27,6 +27,7 @@ from pulseward.core.errors import UserError
 from pulseward.core.roles import Role
 from pulseward.core.settings import Settings
 from pulseward.service.start import running
+from pulseward.service.warming import warm_up
 from pulseward.simulator.at_home import home_patients
 from pulseward.simulator.demo import DemoWard
 from pulseward.simulator.patient import patient_id
@@ -60,9 +61,11 @@ class _Api:
 def run_demo(port: int, patients: int, duration: float | None, mqtt_url: str | None, influx_url: str | None) -> None:
     console = Console(highlight=False)
     with ExitStack() as stack:
-        with console.status("Starting. The first run also compiles the engine, which takes about twenty seconds."):
+        with console.status("Starting. The first run also compiles the engine, which takes about half a minute."):
             folder = stack.enter_context(TemporaryDirectory(prefix="pulseward-demo-"))
             settings = _settings(folder, port, mqtt_url or stack.enter_context(embedded_broker()), influx_url)
+            # Before the service starts, which would take the wait for an interruption of its watch.
+            warm_up()
             service = stack.enter_context(running(settings, app_for, lasting=False))
             service.wait_until_ready()
         with service.parts.database.writing() as connection:

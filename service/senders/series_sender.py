@@ -5,7 +5,8 @@ holds up those after it.
 """
 
 import logging
-from collections.abc import Collection, Sequence
+import time
+from collections.abc import Callable, Collection, Sequence
 from threading import Event
 
 import numpy as np
@@ -14,7 +15,7 @@ from pulseward.core.errors import Unavailable
 from pulseward.service.senders.resender import Resender, attempt
 from pulseward.store import parcels
 from pulseward.store.database import Database
-from pulseward.store.log import Log
+from pulseward.store.log import MOST_UNSENT, Log
 from pulseward.store.parcels import Parcel
 from pulseward.store.series.interface import Points, Removal, Series, divided, unpack
 
@@ -22,8 +23,8 @@ log = logging.getLogger(__name__)
 
 _CHUNK_BYTES = 4 * 2**20
 """About 45,000 readings. The larger the write, the less time InfluxDB takes for each point."""
-_GATHER = 0.05
-"""Seconds between writes when keeping up: one larger write costs the store far less than many small ones."""
+_LULL, _GATHER = 0.04, 0.25
+"""In seconds. A write waits for a lull in the commits, but only so long: it costs less than many small ones."""
 _RETRY = 1.0
 _MOST_LOOKUPS = 1000
 """Points that may repeat must each be looked up first, so more than these are slow."""
@@ -36,15 +37,17 @@ class SeriesSender:
         self.problem: str | None = None
         self._is_checked = False
 
-    def run(self, stop: Event) -> None:
-        """Once stopped it sends what is left, unless the store is away: then that waits in the log."""
+    def run(self, newest: Callable[[], int], stop: Event) -> None:
+        """`newest` gives the log's last entry. Once stopped it sends what is left, unless the store is away."""
         while True:
-            stopping = stop.is_set()
+            stopping, seen, began = stop.is_set(), newest(), time.monotonic()
             more = self.step()
             if stopping and not more:
                 return
-            if not more:
-                stop.wait(_RETRY if self.problem else _GATHER)
+            if self.problem:
+                stop.wait(_RETRY)
+            elif not more:
+                _gather(newest, seen, began + _GATHER, stop)
 
     def step(self) -> bool:
         """Returns whether more waits."""
@@ -79,7 +82,15 @@ class SeriesSender:
             self._log.mark_sent(connection, unsent[-1][0])
         if aside:
             self.resender.nudge()
-        return sum(len(packed) for _, packed in unsent) >= _CHUNK_BYTES
+        return len(unsent) == MOST_UNSENT or sum(len(packed) for _, packed in unsent) >= _CHUNK_BYTES
+
+
+def _gather(newest: Callable[[], int], sent: int, latest: float, stop: Event) -> None:
+    before = newest()
+    while not stop.wait(_LULL):
+        if (entry := newest()) != sent and (entry == before or time.monotonic() >= latest):
+            return
+        before = entry
 
 
 def _around_removals(
