@@ -12,7 +12,7 @@ from pulseward.core.readings import Readings
 from pulseward.core.states import Damaged
 from pulseward.engine.batch import Batch
 from pulseward.engine.commands import Erase
-from pulseward.engine.engine import Engine, Setup
+from pulseward.engine.engine import Engine, Result, Setup
 from pulseward.models.cad.model import RiskModel
 from pulseward.models.cad.site import Site
 from pulseward.models.forecast.model import ForecastModel
@@ -70,7 +70,9 @@ def recover(
         engine.set_up()
         for log_id, packed in entries.batches_after(connection, log_id):  # noqa: B007, B020
             batch = Batch.unpack(packed)
-            ward_rows.advance(engine.observe(batch))
+            ward_rows.advance(observed := engine.observe(batch))
+            # These points are in the log already, but which of the next ones are stored depends on them.
+            points.points(Result(observed))
             tick = batch.last_tick
         listed, unfinished = patients.all_ids(connection, entries.shard), erasure.unfinished(connection)
         # In format 1 a patient could change shard, and left their state behind.
