@@ -216,7 +216,7 @@ def _is_repeat(ring: Records, reading: Record, overwritten: int) -> bool:
     number = reading.previous
     for _ in range(_REPEATS_WITHIN):
         earlier = ring[number % _KEPT]
-        if number <= max(overwritten, 0) or earlier.ts < reading.ts:
+        if number <= max(overwritten, 0) or 0 < earlier.ts < reading.ts:  # A retracted one has no time.
             break
         same = earlier.ts == reading.ts
         for vital in range(len(reading.values) * same):
