@@ -53,13 +53,14 @@ class Detector:
 
     def detect(self, scored: Scored) -> list[Finding]:
         """What the readings show, and every timer up to the batch's end."""
-        incoming, arrivals, (tick, now) = incoming_of(scored), arrivals_of(scored), scored.batch.end
+        incoming, (tick, now) = incoming_of(scored), scored.batch.end
         findings: list[Finding] = []
         count = len(incoming.slots)
         for start in range(0, max(count, 1), MOST_AT_ONCE):
             end = start + MOST_AT_ONCE
             after = (now, tick) if end >= count else (int(incoming.arrival[end - 1]), int(incoming.tick[end - 1]))
             findings += self._examine(rows_of(incoming, slice(start, end)), *after)
+        arrivals = arrivals_of(scored, incoming.in_step)
         self._devices.names = scored.batch.readings.device_names
         if abs(now - tick - self._behind) > _DRIFT:
             self._behind = now - tick

@@ -54,6 +54,7 @@ class Incoming(NamedTuple):
     tick: Ints
     lag: Ints
     in_step: Flags
+    """`Recent.admit` clears it for a repeat: what is resent twice can look like a second device with a slow clock."""
     is_newest: Flags
     """Whether no earlier reading of the patient has a later time."""
     awaited: Floats
@@ -168,6 +169,7 @@ def _admit(
         for vital in range(values.shape[1]):
             reading.values[vital] = np.inf if gaps[row, vital] else values[row, vital]
         if _is_repeat(ring, reading, count + 1 - _KEPT):
+            in_step[row] = False
             continue
         count += 1
         patient.last, patient.tick = count, tick

@@ -4,6 +4,7 @@ import numpy as np
 
 from pulseward.alerts.evidence import NO_CLOCK, STREAMED, Arrivals
 from pulseward.alerts.rules.early_warning import Outlook
+from pulseward.core.columns import Flags
 from pulseward.core.vitals import COLUMN, VITALS
 from pulseward.engine.detection.recent import Incoming
 from pulseward.engine.stages.scoring import Scored
@@ -14,13 +15,13 @@ def incoming_of(scored: Scored) -> Incoming:
     batch, readings, timed, placed = scored.batch, scored.batch.readings, scored.timed, scored.placed
     lead = np.isnan(readings.values[:, :STREAMED]).argmin(axis=1)
     awaited = placed.timing["pause"][np.arange(len(readings)), lead].astype(float)
-    when = batch.arrival, batch.tick, timed.lag, timed.in_step, readings.ts == placed.now
+    when = batch.arrival, batch.tick, timed.lag, timed.in_step.copy(), readings.ts == placed.now
     return Incoming(scored.slots, readings.ts, readings.values, readings.gaps, readings.device, *when, awaited)
 
 
-def arrivals_of(scored: Scored) -> Arrivals:
+def arrivals_of(scored: Scored, in_step: Flags) -> Arrivals:
     readings, timed, placed = scored.batch.readings, scored.timed, scored.placed
-    heard = np.where(timed.in_step[:, None], readings.values, placed.fresh) if timed.in_step.any() else placed.fresh
+    heard = np.where(in_step[:, None], readings.values, placed.fresh) if in_step.any() else placed.fresh
     slowness = timed.slowness if readings.clockless is None else np.where(readings.clockless, NO_CLOCK, timed.slowness)
     when = readings.ts, timed.lag, scored.batch.tick
     return Arrivals(scored.slots, *when, heard, placed.timing, readings.device, slowness)
