@@ -29,7 +29,7 @@ uncompiled: install
 		-m "not bulky" tests/alerts tests/engine/retraction $(ARGS)
 
 faults: install
-	PULSEWARD_TEST_LONG=1 .venv/bin/pytest -q tests/faults/test_crashes.py tests/faults/test_outages.py tests/service/health/test_watchdog.py $(ARGS)
+	PULSEWARD_TEST_LONG=1 .venv/bin/pytest -q -s tests/faults/test_many_crashes.py tests/faults/test_crashes.py tests/faults/test_outages.py tests/service/health/test_watchdog.py $(ARGS)
 
 cluster: install
 	.venv/bin/pytest -q -s -m cluster tests/cluster $(ARGS)
