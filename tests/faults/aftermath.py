@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from sqlalchemy import select
 
+from pulseward.alerts.alert import Why
 from pulseward.alerts.delivery.destination import Status
 from pulseward.core.clock import DAY
 from pulseward.core.vitals import NAMES
@@ -16,7 +17,7 @@ _RECORDS = (
     *(tables.alerts, tables.alert_events, tables.calls, tables.mutes, tables.retractions, tables.reviews),
     *(tables.waveforms, tables.rhythms, tables.strips, tables.loans, tables.admissions, tables.commands),
 )
-_OF_ARRIVAL = "system", "silent", "device"
+_OF_ARRIVAL = "system", "silent", "unreadable", "device"
 """These alerts are about when readings come, which an outage rightly changes."""
 
 
@@ -45,8 +46,14 @@ def apart_from_the_wall_clock(database, series, load, ask, requests):
         (each["patient"], each["kind"], name, each[name])
         for each in alerts
         for name in ("priority", "onset_ts", "cleared_ts", "acknowledged", "retracted")
+        # A retraction closes an alert by the wall clock.
+        if not (name == "cleared_ts" and each["retracted"])
     ]
-    facts["calls"] = [(each["patient"], each["kind"], each["delivery"]) for each in alerts]
+    # A medium alert may wait 10 minutes to share a call, so it depends on the pace whether one has named it yet.
+    facts["calls"] = [
+        (each["patient"], each["kind"], "delivered" if each["paging"] == Why.SHARES.words else each["delivery"])
+        for each in alerts
+    ]
     facts["worklist"] = [
         fact
         for row in ask("GET", "worklist?show=all&limit=1000")["items"]
