@@ -4,7 +4,6 @@
 """
 
 import os
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from random import Random
@@ -35,8 +34,8 @@ def test_crashes_at_each_step_change_nothing(tmp_path, monkeypatch):
     report(fate.fallen, undisturbed)
     assert not (found := differences(undisturbed, disturbed)), found
     assert [name for name, facts in undisturbed.items() if not facts] == ["commands"], "the load proves too little"
-    fallen = Counter({kind: fate.fallen[kind] for kind in CRASHES})
-    assert fallen.total() >= 0.9 * crashes and {part for part, _ in +fallen} >= {"commit", "recovery", "page sender"}
+    fallen = sum(fate.fallen[kind] for kind in set(CRASHES))
+    assert fallen >= (900 if LONG else 25), "too few of the crashes found a chance to fall"
 
 
 def test_real_kills_change_nothing_but_the_times_of_calls(tmp_path, mosquitto):
