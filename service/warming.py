@@ -22,6 +22,7 @@ from pulseward.engine.batch import Batch
 from pulseward.engine.commands import SetUp
 from pulseward.engine.engine import Engine
 from pulseward.engine.stages.hearing import Hearing
+from pulseward.models.news2 import news2
 from pulseward.service.senders.points import PointMaker
 from pulseward.service.ward_rows import WardRows
 from pulseward.store.rhythm import waveforms
@@ -44,6 +45,7 @@ def warm_up() -> None:
         sharing.cancel()
     sharing.join()
     _run_engine(_batches(with_rhythm=True))
+    news2(np.zeros((2, len(NAMES))), np.zeros(2, bool))
 
 
 def _share_the_work() -> None:

@@ -150,7 +150,7 @@ class SimulatedSite:
         service = self._service
         with Snapshots(self._database, service.log, service._engine.states) as snapshots:
             service._snapshot_now = False
-            snapshots.take(service._log_id, service._timer_clock.ms)
+            snapshots.take(service.log_id, service._timer_clock.ms)
         snapshots.is_due()  # It raises what the saving thread has met.
 
     def _send_series(self):
