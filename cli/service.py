@@ -1,5 +1,6 @@
 """Commands that run the service."""
 
+import gc
 import logging
 import signal
 import sys
@@ -55,6 +56,8 @@ def demo(
 def _prepare_process(level: int) -> None:
     # A request hands the interpreter back to a busy engine many times, and by default waits 5 ms to regain it.
     sys.setswitchinterval(0.0005)
+    # Every thread waits for a collection, so here they must be short: a few milliseconds.
+    gc.set_threshold(5000, 20, 100)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("pulseward").setLevel(level)
     for ending in ("SIGINT", "SIGTERM", "SIGHUP"):

@@ -1,5 +1,6 @@
 """Loads the compiled loops at the start, rather than while readings wait."""
 
+import gc
 import logging
 import subprocess
 import sys
@@ -46,6 +47,8 @@ def warm_up() -> None:
     sharing.join()
     _run_engine(_batches(with_rhythm=True))
     news2(np.zeros((2, len(NAMES))), np.zeros(2, bool))
+    # All that is loaded by now stays, so the collector need never go over it again.
+    gc.freeze()
 
 
 def _share_the_work() -> None:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from threading import Lock
@@ -106,25 +107,27 @@ def upsert(
 ) -> None:
     """Insert rows, or update those whose primary key exists, apart from the columns in `keep`."""
     if rows := list(rows):
-        insert = _insert(connection, table)
-        key = table.primary_key.columns.keys()
-        changes = {name: insert.excluded[name] for name in rows[0] if name not in (*key, *keep)}
-        statement = (
-            insert.on_conflict_do_update(index_elements=key, set_=changes)
-            if changes
-            else insert.on_conflict_do_nothing()
-        )
-        connection.execute(statement, rows)
+        connection.execute(_upsert(connection.dialect.name, table, frozenset(rows[0].keys() - keep)), rows)
+
+
+@cache
+def _upsert(dialect: str, table: sql.Table, columns: frozenset[str]) -> sqlite.Insert | postgresql.Insert:
+    """Building it takes longer than running it, and leaves cycles for the collector."""
+    insert, key = _insert(dialect, table), table.primary_key.columns.keys()
+    changes = {name: insert.excluded[name] for name in sorted(columns.difference(key))}
+    return (
+        insert.on_conflict_do_update(index_elements=key, set_=changes) if changes else insert.on_conflict_do_nothing()
+    )
 
 
 def insert_new(connection: sql.Connection, table: sql.Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Leaves out those that a key of the table has already."""
     if rows:
-        connection.execute(_insert(connection, table).on_conflict_do_nothing(), rows)
+        connection.execute(_insert(connection.dialect.name, table).on_conflict_do_nothing(), rows)
 
 
-def _insert(connection: sql.Connection, table: sql.Table) -> sqlite.Insert | postgresql.Insert:
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+def _insert(dialect: str, table: sql.Table) -> sqlite.Insert | postgresql.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
 def greater(one: sql.ColumnElement[Any], other: sql.ColumnElement[Any] | int) -> sql.ColumnElement[Any]:
