@@ -32,6 +32,11 @@ class Destination(msgspec.Struct, kw_only=True):
     clinical_values: bool = False
     enabled: bool = True
 
+    @property
+    def is_personal(self) -> bool:
+        """A user's or a team's. The site's may be only a log."""
+        return bool(self.user or self.team)
+
     def wants(self, priority: Priority, team: str | None, called: Collection[str]) -> bool:
         """A team's destination also hears of patients who have no team, as its physicians do."""
         concerned = self.user in called if self.user else self.team is None or team in (self.team, None)

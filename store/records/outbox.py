@@ -94,7 +94,7 @@ def hold_back(connection: Connection, destination_id: int, until: int) -> None:
 def enqueue(connection: Connection, calls: Sequence[Call], now: int) -> None:
     for some, recipients in _with_recipients(connection, calls, now):
         # A disabled pager fails its pages at once, or the site's log would pass for it.
-        chosen = [[to for to in each if to.enabled or to.user or to.team] for each, _ in recipients]
+        chosen = [[to for to in each if to.enabled or to.is_personal] for each, _ in recipients]
         named = [
             {"page": call.id, "patient": call.patient, "alert_id": alert.id, "revision": alert.news}
             | {"reach": Reach.SENDING if to else Reach.REACHED_NOBODY}
@@ -149,7 +149,10 @@ def note_attempt(connection: Connection, delivery: Delivery, attempt: Attempt, s
     # Each page sender locks these first, or two might each work from what was so before the other's attempt.
     of_page = mentions.c.page == delivery.page
     connection.execute(select(mentions.c.alert_id).where(of_page).order_by(mentions.c.alert_id).with_for_update())
-    connection.execute(update(mentions).where(of_page).values(reach=_reach_of_page(connection, delivery.page)))
+    reached = _reach_of_page(connection, delivery.page)
+    if reached is Reach.REACHED_NOBODY and status is not Status.OBSOLETE and _widen(connection, delivery, attempt.ts):
+        reached = Reach.SENDING
+    connection.execute(update(mentions).where(of_page).values(reach=reached))
 
 
 def of_alert(connection: Connection, alert_id: str) -> list[Delivery]:
@@ -169,12 +172,20 @@ def reach(connection: Connection, shown: Collection[Alert]) -> list[Reach]:
 
 
 def why_obsolete(connection: Connection, delivery: Delivery, destination: Destination, now: int) -> str | None:
-    """A page is sent only while some alert still waits on it, and only to those who are on call."""
+    """A page is sent only while some alert still waits on it, and only to those on call or their stand-ins."""
     named = alerts.c.id.in_(select(mentions.c.alert_id).where(mentions.c.page == delivery.page))
     if all(alert["page"] != delivery.page for alert in connection.scalars(select(alerts.c.alert).where(named))):
         return "it has been answered or muted, or a newer page has taken its place"
     team, called = teams.on_call(connection, delivery.patient, delivery.content.alert.escalation, now)
-    return None if destination.wants(Priority.HIGH, team, called) else "its owner is no longer on call for this patient"
+    if destination.wants(Priority.HIGH, team, called):
+        return None
+    if destination.user not in teams.standing_in(connection, team):
+        return "its owner is no longer on call for this patient"
+    theirs = [to.id for to in all_destinations(connection) if to.is_personal and to.wants(Priority.HIGH, team, called)]
+    taken = deliveries.c.page == delivery.page, deliveries.c.status == Status.DELIVERED
+    if connection.scalar(select(func.count()).where(*taken, deliveries.c.destination.in_(theirs))):
+        return "its owner is not on call for this patient, and it has reached someone who is"
+    return None
 
 
 def count_failing(connection: Connection) -> int:
@@ -206,6 +217,8 @@ def _with_recipients(
     @cache
     def recipients(team: str | None, priority: Priority, escalation: int, about_system: bool) -> list[Destination]:
         called = teams.to_call(connection, team, escalation, now, about_system=about_system)
+        if not any(to.enabled and to.is_personal and to.wants(priority, team, called) for to in everywhere):
+            called |= teams.standing_in(connection, team)
         return [each for each in everywhere if each.wants(priority, team, called)]
 
     for some in in_parts(calls):
@@ -216,17 +229,42 @@ def _with_recipients(
         yield some, [(to, bed_of.get(call.patient)) for call, to in zip(some, wanted, strict=True)]
 
 
+def _widen(connection: Connection, failed: Delivery, now: int) -> bool:
+    """Sends a page that has reached nobody to the rest of the team, since a medium call never escalates.
+
+    Returns whether there was anyone left to try.
+    """
+    team = connection.scalar(select(admissions.c.team).where(admissions.c.patient == failed.patient))
+    members, priority = teams.standing_in(connection, team), failed.content.priority or failed.content.alert.priority
+    tried = set(connection.scalars(select(deliveries.c.destination).where(deliveries.c.page == failed.page)))
+    rows = [
+        _waiting(failed.page, failed.content, to, now)
+        for to in all_destinations(connection)
+        if to.user and to.enabled and to.id not in tried and to.wants(priority, team, members)
+    ]
+    if rows:
+        connection.execute(insert(deliveries), rows)
+    return bool(rows)
+
+
 def _post(connection: Connection, addressed: Iterable[tuple[Call, list[Destination], str | None]], now: int) -> None:
     rows = [
-        {"page": call.id, "patient": call.patient, "turn": int(call.priority is not Priority.HIGH)}
-        | {"content": Page(call.change, now, call.alerts[0], [*call.alerts[1:], *call.others], bed, call.priority)}
-        | {"destination": to.id, "destination_name": to.name, "personal": bool(to.user or to.team)}
-        | {"status": Status.SENDING, "attempts": [], "tries": 0, "due_ts": now}
+        _waiting(call.id, content, to, now)
         for call, chosen, bed in addressed
+        for content in [Page(call.change, now, call.alerts[0], [*call.alerts[1:], *call.others], bed, call.priority)]
         for to in chosen
     ]
     if rows:
         connection.execute(insert(deliveries), rows)
+
+
+def _waiting(page: str, content: Page, to: Destination, now: int) -> dict[str, object]:
+    turn = int((content.priority or content.alert.priority) is not Priority.HIGH)
+    return (
+        {"page": page, "patient": content.alert.patient, "turn": turn, "content": content}
+        | {"destination": to.id, "destination_name": to.name, "personal": to.is_personal}
+        | {"status": Status.SENDING, "attempts": [], "tries": 0, "due_ts": now}
+    )
 
 
 def _awaited(connection: Connection) -> Iterator[int]:

@@ -127,6 +127,13 @@ def to_call(
     return called
 
 
+def standing_in(connection: Connection, team: str | None) -> set[str]:
+    """Who is paged when a call reaches nobody who is on call. Without a rota, they were the first to be paged."""
+    query = select(members.c.user).join(users, users.c.name == members.c.user)
+    can_answer = users.c.role != Role.VIEWER, users.c.token_hash.is_not(None)
+    return set(connection.scalars(query.where(members.c.team == team, members.c.step == 0, *can_answer)))
+
+
 def without_pager(connection: Connection, team: str, names: Set[str]) -> set[str]:
     """Those with no enabled destination of their own or the team's."""
     pagers = connection.execute(select(destinations.c.user, destinations.c.team).where(destinations.c.enabled)).all()

@@ -87,6 +87,25 @@ def test_the_team_is_paged_while_whoever_is_on_call_has_no_pager(site, team):
     assert rota["on_call"] == ["late", "newcomer"]
 
 
+@pytest.mark.parametrize(
+    ("name", "status", "least"), [("dead", 500, "medium"), ("gone", 410, "medium"), ("choosy", 204, "high")]
+)
+def test_a_medium_call_that_reaches_nobody_on_call_goes_to_the_team(site, team, name, status, least):
+    add_user(site, name, "nurse")
+    site.pagers[name] = pager = Receiver(status)
+    destination = {"name": name, "kind": "webhook", "url": f"http://{pager.address}", "user": name}
+    site.post("destinations", destination | {"min_priority": least}).raise_for_status()
+    put(site, f"teams/{team}/rota", {"shifts": [shift(name, -1, 1)]})
+    alert = report(site, team, "breathless")
+
+    def taken():
+        sent = site.get(f"alerts/{alert['id']}/deliveries")["items"]
+        return sorted(each["destination"] for each in sent if each["status"] == "delivered")
+
+    eventually(lambda: taken() == ["early", "late"])
+    assert paged(site, team) - {name} == {"early", "late"}
+
+
 def test_a_shift_that_its_user_cannot_answer_is_a_hole_that_falls_back_to_the_team(site, team):
     for name in ("removed", "revoked"):
         add_user(site, name, "physician")

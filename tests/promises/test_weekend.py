@@ -9,7 +9,7 @@ from contextlib import closing
 from random import Random
 
 import pytest
-from promises.weekend import ADMIN, CHAIN, FRIDAYS, LENGTH, LOOK, REPEAT, Weekend
+from promises.weekend import ADMIN, CHAIN, FRIDAYS, LENGTH, LOOK, MEMBERS, REPEAT, Weekend
 
 from pulseward.alerts.alert import Priority, Why
 from pulseward.alerts.delivery import sending
@@ -68,7 +68,9 @@ def only_the_right_people_are_paged(weekend, shown, connection):
     for _, user, page, _ in (each for each in weekend.sent if each.ts == weekend.now):
         lead = page.alert
         escalated_to = {*CHAIN, ADMIN.name} if lead.escalation else set()
-        assert user in (weekend.first_called() | escalated_to) - weekend.revoked
+        has_failed = any(not each.taken and each.page.alert.page == lead.page for each in weekend.sent)
+        standing_in = set(MEMBERS) if has_failed else set()
+        assert user in (weekend.first_called() | escalated_to | standing_in) - weekend.revoked
         assert user == ADMIN.name or patients.get(connection, User(user, Role.PHYSICIAN), lead.patient)
         if lead.paged_ts == weekend.now:
             named = [each for each in (lead, *page.others) if each.page == lead.page]
