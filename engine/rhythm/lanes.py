@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
-from pulseward.alerts.evidence import BREAK, Rhythms
+from pulseward.alerts.evidence import BREAK, PAUSE, Rhythms
 from pulseward.core.columns import Flags, Floats, Ints, Records
 from pulseward.core.compiling import compiled
 from pulseward.core.rhythm import Beats, Episode, Rhythm, Seconds
@@ -14,6 +14,7 @@ from pulseward.core.states import States
 from pulseward.engine.rhythm.chronicle import Chronicle, Counts
 from pulseward.engine.rhythm.stitching import Piece
 from pulseward.models.rhythm.intervals import Fibrillation, IntervalAnalysis
+from pulseward.models.rhythm.lost_beats import LostBeats
 from pulseward.models.rhythm.waveform import WaveformAnalysis
 
 _SINUS, _OTHER, _UNREADABLE = int(Rhythm.SINUS), int(Rhythm.OTHER), int(Rhythm.UNREADABLE)
@@ -50,6 +51,7 @@ class IntervalLane(Lane):
     def __init__(self) -> None:
         super().__init__()
         self._newest = self.states.table("newest", [("ts", "i8")])
+        self._lost = LostBeats(self.states, PAUSE)
 
     def are_new(self, slots: Ints, ts: Ints) -> Flags:
         return _are_new(self._newest.rows, slots, ts)
@@ -57,6 +59,8 @@ class IntervalLane(Lane):
     def read(self, slots: Ints, ts: Ints, rr: Floats) -> Read:
         beats = Beats(slots, ts, rr, np.zeros(len(ts), bool), ts)
         found = self._intervals.advance(beats)
+        # The intervals of fibrillation can look like a sensor's faults, and its pauses are real.
+        rr = np.where(self._lost.advance(beats) & (found.rhythm != Rhythm.AF), np.nan, rr)
         rhythms = Rhythms(
             slots, ts, ts * 0, ts * 0, _known(found.rhythm), found.since, found.confirmed, rr, ts < 0, ts < 0
         )

@@ -18,6 +18,7 @@ from pulseward.core.vitals import COLUMN
 from pulseward.engine.commands import Retract, SetUp
 from pulseward.engine.rhythm.recording import standing
 from pulseward.ingest.source import Message
+from pulseward.models.rhythm.training.watch_noise import WatchNoise, as_a_watch_reads
 
 
 class Patch(Timeline):
@@ -136,6 +137,34 @@ def test_a_pause_is_medium_and_a_much_longer_one_is_news():
     alert = strap.only("pause")
     assert (alert.priority, alert.reason) == ("medium", "A pause of 5.2 s between beats")
     assert strap.changes("pause") == ["raised", "worsened", "cleared"]
+
+
+def on_a_moving_wrist(count, seed):
+    read, _ = as_a_watch_reads(np.full(count, 850.0), WatchNoise(20, 0.03, 0.03, 0.1), np.random.default_rng(seed))
+    return read.clip(150).round().tolist()
+
+
+def test_a_noisy_watch_seldom_passes_its_lost_beats_for_a_pause():
+    hours = [on_a_moving_wrist(4235, seed) for seed in range(8)]
+    assert sum(max(hour) >= 3000 for hour in hours) >= 6
+    assert sum(bool(Patch().beat(hour).alerts("pause")) for hour in hours) <= 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("before", "pause"),
+    [
+        (regular(12), 3000),
+        ([], 5000),
+        (regular(220) + [850, 850, 1700] * 10, 3400),
+        (regular(220) + [*[420] * 8, 1600, *regular(5)] * 3, 3000),
+        (irregular(200), 3000),
+    ],
+    ids=["clean again", "long", "block", "quick runs", "fibrillation"],
+)
+def test_a_watchs_noise_hides_no_pause_that_it_cannot_explain(before, pause, seed):
+    watch = Patch().beat([min(rr, 2900) for rr in on_a_moving_wrist(200, seed)] + before)
+    assert watch.beat([pause]).only("pause").active
 
 
 @pytest.mark.parametrize(("spells", "pages"), [([], 0), ([("af", 0, 40)], 1)])
