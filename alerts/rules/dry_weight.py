@@ -8,11 +8,12 @@ from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import Evidence
 from pulseward.alerts.limits import DEFAULT_LIMITS, OVER_DRY
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
-from pulseward.alerts.rules.weight import SOMEONE_ELSE, WORSE
+from pulseward.alerts.rules.weight import WORSE
 from pulseward.core.clock import SECOND
 from pulseward.core.columns import Records
 from pulseward.core.compiling import compiled
 from pulseward.core.vitals import COLUMN
+from pulseward.core.weighings import SOMEONE_ELSE
 
 _WEIGHT, _LIMIT = COLUMN["weight"], [limit.signal for limit in DEFAULT_LIMITS].index(OVER_DRY)
 

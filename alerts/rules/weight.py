@@ -12,8 +12,9 @@ from pulseward.core.clock import DAY, HOUR, SECOND, spoken
 from pulseward.core.columns import Floats, Ints, Record, Records
 from pulseward.core.compiling import compiled
 from pulseward.core.vitals import COLUMN
+from pulseward.core.weighings import SOMEONE_ELSE
 
-WORSE, _BACK_WITHIN, SOMEONE_ELSE = 2.0, 1.0, 15.0
+WORSE, _BACK_WITHIN = 2.0, 1.0
 """In kg."""
 _SETTLED_AFTER = 7 * DAY
 """A weight that has broken no limit for this long is the patient's new one."""

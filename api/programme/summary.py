@@ -20,7 +20,7 @@ from pulseward.core.rhythm import Rhythm
 from pulseward.core.vitals import MEASURED
 from pulseward.store.records import admissions, alerts
 from pulseward.store.rhythm import waveforms
-from pulseward.store.series.days import Calendar, Range, events_by_day, vitals_by_day
+from pulseward.store.series.days import Calendar, Range, events_by_day, own_weighings, vitals_by_day
 
 router = APIRouter(tags=["programme"])
 
@@ -36,7 +36,7 @@ class Spread(BaseModel):
 class Course(Spread):
     days: int = Field(description="Those on which it was measured.")
     first: float = Field(description="The mean of the first of those days.")
-    last: float = Field(description="The mean of the last.")
+    last: float = Field(description="The mean of the last; for weight, the last weighing.")
 
 
 class SummaryDay(BaseModel):
@@ -80,7 +80,8 @@ async def get_summary(
     """Measured values only, with no estimates. Up to a year."""
     zone = rhythm.zone_named(timezone or (await context.read(admissions.policy)).timezone)
     calendar = Calendar(*period, zone)
-    vitals = await context.history.run(vitals_by_day, context.series, patient.id, calendar)
+    weighed = await context.history.run(own_weighings, context.series, patient.id, *period)
+    vitals = await context.history.run(vitals_by_day, context.series, patient.id, calendar, weighed)
     events = await context.history.run(events_by_day, context.series, patient.id, calendar)
     episodes = await rhythm.episodes_of(context, patient.id, *period)
     rhythms = await context.history.run(rhythm.rhythms_by_day, episodes, zone)
@@ -95,6 +96,8 @@ async def get_summary(
     recorded = {calendar.date_of(each.ts) for each in recordings}
     heard = {day for day, burden in burdens.items() if burden["readable_seconds"]}
     courses, dry = _courses(vitals), patient.admission.monitoring.dry_weight
+    if "weight" in courses:
+        courses["weight"].last = float(weighed.kg[-1])
     days = [
         {"date": day, "vitals": {name: each._asdict() for name, each in vitals.get(day, {}).items()}}
         | {"symptoms": events.get(day, {}), "af_burden": burdens.get(day, {}).get("af_burden")}

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from pulseward.alerts.rules.weight import SOMEONE_ELSE
 from pulseward.core.clock import DAY
 from pulseward.core.columns import Flags, Floats, Ints
 from pulseward.core.vitals import COLUMN
+from pulseward.core.weighings import are_own
 from pulseward.engine.worklist.month import DAYS
 from pulseward.engine.worklist.needs import Caseload, Need
 
@@ -26,13 +26,12 @@ _PRESSURES = (
 
 
 def weights(cases: Caseload) -> Floats:
-    """Each day's lightest, but the latest for its own day. One far from the usual is another person's."""
+    """Of the patient's own weighings: each day's lightest, but the latest for its own day."""
     months, (latest, ts) = cases.months, cases.latest[:, COLUMN["weight"]].T
-    usual = _median(months.heaviest)[:, None]
     lightest, heaviest = (
-        np.where(abs(kg - usual) < SOMEONE_ELSE, kg, np.nan) for kg in (months.lightest, months.heaviest)
+        np.where(are_own(kg, months.heaviest), kg, np.nan) for kg in (months.lightest, months.heaviest)
     )
-    is_latest = (_days(cases) == (ts // DAY * DAY)[:, None]) & (abs(latest[:, None] - usual) < SOMEONE_ELSE)
+    is_latest = (_days(cases) == (ts // DAY * DAY)[:, None]) & are_own(latest[:, None], months.heaviest)
     return np.where(is_latest, latest[:, None], np.fmin(lightest, heaviest))
 
 

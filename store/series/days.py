@@ -8,14 +8,16 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from pulseward.core.clock import MINUTE, SECOND
-from pulseward.core.columns import Ints
+from pulseward.core.columns import Floats, Ints
 from pulseward.core.errors import UserError
 from pulseward.core.vitals import EVENTS, MEASURED
+from pulseward.core.weighings import judged_from, own_among
 from pulseward.store.series.interface import Series
 
 _BUCKET = 15 * MINUTE
 """In every time zone, a day begins with one of these."""
 _MOST_ROWS = 100_000
+_UNSHARED = [name for name in MEASURED if name != "weight"]
 
 
 class Range(NamedTuple):
@@ -23,6 +25,11 @@ class Range(NamedTuple):
     """Of the quarters of an hour, so that a burst of readings does not outweigh the rest of the day."""
     min: float
     max: float
+
+
+class Weighings(NamedTuple):
+    ts: Ints
+    kg: Floats
 
 
 class Calendar:
@@ -44,17 +51,28 @@ class Calendar:
         return self.dates[int(self.places(np.array([ts]))[0])]
 
 
-def vitals_by_day(series: Series, patient: str, calendar: Calendar) -> dict[date, dict[str, Range]]:
+def own_weighings(series: Series, patient: str, start: int, end: int) -> Weighings:
+    """In order of time, without other people's."""
+    found = series.read_last("vitals", patient, ["weight"], judged_from(start, end), end + 1, _MOST_ROWS)
+    ts, kg = found.ts, found.values[:, 0]
+    kept = own_among(ts, kg, end) & (ts >= start)
+    return Weighings(ts[kept], kg[kept])
+
+
+def vitals_by_day(series: Series, patient: str, calendar: Calendar, weighed: Weighings) -> dict[date, dict[str, Range]]:
     """Only the days on which something was measured."""
-    found = series.read("vitals", patient, MEASURED, calendar.start, calendar.end + 1, _BUCKET, _MOST_ROWS)
+    found = series.read("vitals", patient, _UNSHARED, calendar.start, calendar.end + 1, _BUCKET, _MOST_ROWS)
     places, firsts = np.unique(calendar.places(found.ts), return_index=True)
     days: dict[date, dict[str, Range]] = {}
     for place, buckets in zip(places.tolist(), np.split(found.values, firsts)[1:], strict=True):
         day = days[calendar.dates[place]] = {}
-        for name, (means, lows, highs) in zip(MEASURED, buckets.T.reshape(len(MEASURED), 3, -1), strict=True):
+        for name, (means, lows, highs) in zip(_UNSHARED, buckets.T.reshape(len(_UNSHARED), 3, -1), strict=True):
             if (known := ~np.isnan(means)).any():
                 day[name] = Range(round(float(means[known].mean()), 2), lows[known].min(), highs[known].max())
-    return days
+    places, firsts = np.unique(calendar.places(weighed.ts), return_index=True)
+    for place, kg in zip(places.tolist(), np.split(weighed.kg, firsts)[1:], strict=True):
+        days.setdefault(calendar.dates[place], {})["weight"] = Range(round(float(kg.mean()), 2), kg.min(), kg.max())
+    return dict(sorted(days.items()))
 
 
 def events_by_day(series: Series, patient: str, calendar: Calendar) -> dict[date, Counter[str]]:

@@ -158,6 +158,17 @@ def test_the_summary_goes_by_the_days_of_the_zone(clinic):
     assert (before["days_with_readings"], before["vitals"], before["alerts"]) == (0, {}, [])
 
 
+def test_the_summary_the_worklist_and_the_alert_pass_over_a_child_on_the_scale(clinic):
+    clinic.post("patients", {"id": "p15", "profile": "home", "team": "heart", "dry_weight": 70})
+    weighed = {3 * DAY: 70, 2 * DAY: 70, DAY: 70, 2000: 73, 1000: 25}
+    clinic.publish(("p15/vitals", [{"ts": now() - ago, "weight": kg} for ago, kg in weighed.items()]))
+    eventually(lambda: clinic.get("patients/p15/summary")["above_dry_weight"] == 3)
+    weight = clinic.get("patients/p15/summary")["vitals"]["weight"]
+    assert (weight["last"], weight["min"]) == (73, 70)
+    eventually(lambda: "3.0 kg above the dry weight" in str(clinic.get("worklist", q="p15")["items"]))
+    eventually(lambda: clinic.alerts(patient="p15", kind="weight_gain", active=True))
+
+
 def test_the_summary_has_the_af_burden_of_the_rhythm_route(clinic):
     intervals = np.random.default_rng(0).integers(400, 1100, 600).tolist()
     clinic.publish(("p13/vitals", {"ts": now(), "rr": intervals}))

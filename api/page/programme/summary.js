@@ -52,7 +52,7 @@ function keyFigures({ patient, vitals, days, days_with_readings, above_dry_weigh
   const read = listed(rhythm.readable_seconds && `of ${duration(rhythm.readable_seconds * SECOND)} of readable rhythm`, handheld && `AF on ${recordings.af ?? 0} of ${count(handheld, "handheld recording")}`);
   const unweighed = listed("Not weighed", patient.dry_weight && `dry weight ${patient.dry_weight} kg`);
   return h("dl.key-figures",
-    keyFigure("Last weight", weighed ? `${figure("weight", vitals.weight.last)} kg` : NONE, weighed ? listed(`${weighed.vitals.weight.min < weighed.vitals.weight.max ? "Mean of " : ""}${date(midnight(weighed.date))}`, dry) : unweighed),
+    keyFigure("Last weight", weighed ? `${figure("weight", vitals.weight.last)} kg` : NONE, weighed ? listed(date(midnight(weighed.date)), dry) : unweighed),
     keyFigure("Mean pressure", vitals.sbp || vitals.dbp ? ["sbp", "dbp"].map((name) => (vitals[name] ? figure(name, vitals[name].mean) : NONE)).join("/") : NONE, vitals.sbp || vitals.dbp ? "mmHg" : "Not measured"),
     keyFigure("AF burden", burden(rhythm.af_burden), read || "No rhythm was read"),
     keyFigure("Days with readings", days_with_readings, `of ${count(days.length, "day")}`));

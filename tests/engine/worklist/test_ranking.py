@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pulseward.alerts.monitoring import Monitoring
 from pulseward.core.clock import DAY, HOUR
 from pulseward.core.vitals import COLUMN, EVENTS, NAMES
+from pulseward.core.weighings import own_among
 from pulseward.engine.worklist.month import Months, month_of
 from pulseward.engine.worklist.needs import Caseload, Fibrillation
 from pulseward.engine.worklist.ranking import days_with_readings, rank
@@ -137,3 +138,19 @@ def test_neither_order_nor_repeats_nor_two_accounts_change_a_month(readings, ran
     np.testing.assert_equal(tuple(halves), tuple(months(sorted(readings), now)))
     ago = {(now + zone * HOUR) // DAY - (ts + zone * HOUR) // DAY for ts, _, _ in readings}
     assert days_with_readings(halves.hours, now, zone * HOUR).tolist() == [len(ago & set(range(30)))]
+
+
+@given(st.lists(st.tuples(st.integers(70, 78), st.none() | st.integers(10, 50)), min_size=1, max_size=40))
+def test_the_last_weight_is_the_summarys_whichever_child_steps_on_the_scale(days):
+    readings = [
+        (START + day * DAY + hour * HOUR, "weight", kg)
+        for day, weighed in enumerate(days)
+        for hour, kg in enumerate(weighed)
+        if kg
+    ]
+    (now, _, last), latest = readings[-1], np.zeros((1, len(NAMES), 2))
+    latest[0, COLUMN["weight"]] = last, now
+    cases = Caseload(now, ["p"], [Monitoring()], latest, months(readings, now), [True], [START], [0], [{}], {})
+    ts, values = columns(readings)
+    kg = values[:, COLUMN["weight"]]
+    assert weights(cases)[0, -1] == kg[own_among(ts, kg, now)][-1] == days[-1][0]
