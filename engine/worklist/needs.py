@@ -12,6 +12,8 @@ from pulseward.core.columns import Floats
 from pulseward.engine.worklist.month import Months
 
 AF_LATELY, AF_BEFORE = 7 * DAY, 21 * DAY
+SYMPTOM_DAYS = 14
+ARRHYTHMIAS = ("vt", "vf", "asystole", "pause")
 REVIEW_LASTS = 30 * DAY
 """A month cannot show whether a finding has ended and come back since a review that is older."""
 
@@ -82,3 +84,5 @@ class Caseload(NamedTuple):
     readmitted_ts: Sequence[int]
     marks: Sequence[Marks]
     fibrillation: Mapping[str, Fibrillation]
+    arrhythmias: Mapping[str, Mapping[str, Sequence[int]]]
+    """By kind and patient, when each was read from the heart's signal."""

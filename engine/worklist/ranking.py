@@ -14,10 +14,9 @@ from pulseward.core.columns import Floats, Ints
 from pulseward.core.vitals import COLUMN, EVENTS, MEASURED, VITALS
 from pulseward.engine.worklist import trends
 from pulseward.engine.worklist.month import DAYS
-from pulseward.engine.worklist.needs import AF_LATELY, Caseload, Fibrillation, Need
+from pulseward.engine.worklist.needs import AF_LATELY, SYMPTOM_DAYS, Caseload, Fibrillation, Need
 
 SHOWN_DAYS = 30
-_SYMPTOM_DAYS = 14
 _SYMPTOMS = {
     "icd_shock": (100, "Defibrillator shock"),
     "vf": (100, "Ventricular fibrillation"),
@@ -25,6 +24,7 @@ _SYMPTOMS = {
     "vt": (95, "Ventricular tachycardia"),
     "syncope": (90, "Fainting"),
     "chest_pain": (90, "Chest pain"),
+    "pause": (80, "A pause between beats"),
     "breathless": (55, "Breathlessness"),
     "palpitations": (35, "Palpitations"),
 }
@@ -71,16 +71,29 @@ def last_reading(cases: Caseload) -> Ints:
 
 
 def _of_symptoms(cases: Caseload) -> Iterator[Need]:
-    """Each report is news, and so is one for an earlier day that comes late."""
-    first, events = cases.now // DAY - _SYMPTOM_DAYS + 1, cases.months.events[:, -_SYMPTOM_DAYS:]
+    """Each report or episode is news, and so is one for an earlier day that comes late."""
+    first, rows = cases.now // DAY - SYMPTOM_DAYS + 1, {patient: row for row, patient in enumerate(cases.ids)}
     for name, (urgency, label) in _SYMPTOMS.items():
-        code = EVENTS.index(name)
-        reported = events >> code & 1
-        for row in np.flatnonzero(reported.any(axis=1)).tolist():
-            days, ts = tuple((first + np.flatnonzero(reported[row])).tolist()), int(cases.months.reported[row, code])
+        reported, read = _reported(cases, name, first), cases.arrhythmias.get(name, {})
+        for row in reported.keys() | {rows[patient] for patient in read if patient in rows}:
+            (days, last), times = reported.get(row, ([], 0)), read.get(cases.ids[row], ())
+            days, ts = sorted({*days, *(each // DAY for each in times)}), max([last, *times])
+            how = "reported or detected" if last and times else "reported" if last else "detected"
             often = f" on {len(days)} days, last" * (len(days) > 1)
-            words = partial(_said, f"{label} reported{often} {_ago(ts, cases.now)}")
-            yield Need(row, name, urgency, ts / SECOND, ts, words, days=days)
+            words = partial(_said, f"{label} {how}{often} {_ago(ts, cases.now)}")
+            yield Need(row, name, urgency, ts / SECOND, ts, words, days=tuple(days))
+
+
+def _reported(cases: Caseload, name: str, first: int) -> dict[int, tuple[list[int], int]]:
+    """By row: the days from `first` on which a patient or a device reported it, and the time of the last report."""
+    if name not in EVENTS:
+        return {}
+    code = EVENTS.index(name)
+    reported = cases.months.events[:, -SYMPTOM_DAYS:] >> code & 1
+    return {
+        row: ((first + np.flatnonzero(reported[row])).tolist(), int(cases.months.reported[row, code]))
+        for row in np.flatnonzero(reported.any(axis=1)).tolist()
+    }
 
 
 def _of_fibrillation(cases: Caseload) -> Iterator[Need]:

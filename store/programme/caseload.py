@@ -14,10 +14,21 @@ from pulseward.core.clock import DAY
 from pulseward.core.rhythm import Rhythm
 from pulseward.core.vitals import VITALS
 from pulseward.engine.worklist.month import Months
-from pulseward.engine.worklist.needs import AF_BEFORE, AF_LATELY, REVIEW_LASTS, Caseload, Fibrillation, Marks
+from pulseward.engine.worklist.needs import (
+    AF_BEFORE,
+    AF_LATELY,
+    ARRHYTHMIAS,
+    REVIEW_LASTS,
+    SYMPTOM_DAYS,
+    Caseload,
+    Fibrillation,
+    Marks,
+)
 from pulseward.store.records.admissions import policy
-from pulseward.store.tables import admissions, journals, patients, retractions, reviews, rhythms, waveforms
+from pulseward.store.tables import admissions, alerts, journals, patients, retractions, reviews, rhythms, waveforms
 
+_LONGEST_ALERT = 30 * DAY
+"""Bounds the search through the index of onsets."""
 _MARKS = msgspec.json.Decoder(Marks)
 _EVERYTHING = (
     select(patients.c.id, cast(admissions.c.monitoring, Text), patients.c.latest, cast(reviews.c.marks, Text))
@@ -53,6 +64,7 @@ def read(connection: Connection, among: ColumnElement[bool], now: int) -> Caselo
         readmitted_ts=[each or 0 for each in readmitted],
         marks=_standing(connection, dict(zip(ids, marks, strict=True)), now),
         fibrillation=_fibrillation(connection, now),
+        arrhythmias=_arrhythmias(connection, now),
     )
 
 
@@ -71,6 +83,22 @@ def _standing(connection: Connection, stored: dict[str, str | None], now: int) -
             if mark.seen_ts < ts and since // DAY <= mark.ts // DAY <= until // DAY:
                 del marks[patient][kind]
     return list(marks.values())
+
+
+def _arrhythmias(connection: Connection, now: int) -> dict[str, dict[str, list[int]]]:
+    """From the alerts, which alone hold pauses, and what handheld recordings and late uploads showed too."""
+    start = (now // DAY - SYMPTOM_DAYS + 1) * DAY
+    # Pauses that keep coming are one alert, whose onset may be long ago.
+    last = alerts.c.alert["conditions"], alerts.c.onset_ts
+    lately = func.coalesce(alerts.c.cleared_ts, now) >= start, alerts.c.onset_ts >= start - _LONGEST_ALERT
+    query = select(alerts.c.kind, alerts.c.patient, *last).where(alerts.c.kind.in_(ARRHYTHMIAS), *lately)
+    found: dict[str, dict[str, list[int]]] = {kind: {} for kind in ARRHYTHMIAS}
+    for kind, patient, conditions, onset in connection.execute(
+        query.where(alerts.c.withdrawn.is_distinct_from("retracted"))
+    ):
+        if (ts := max([onset, *(each.get("last", 0) for each in conditions.values())])) >= start:
+            found[kind].setdefault(patient, []).append(ts)
+    return found
 
 
 def _fibrillation(connection: Connection, now: int) -> dict[str, Fibrillation]:

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 from live import eventually, now
+from patches import ecg, payload, whole
 
 from pulseward.core.clock import DAY, HOUR, MINUTE
 from pulseward.simulator.at_home import home_patients
@@ -98,6 +99,26 @@ def test_a_retraction_and_its_undoing_leave_it_true(site):
     assert site.http.delete(f"/api/v1/patients/mixed/retractions/{retraction}").status_code == 200
     eventually(lambda: row(site, "mixed")["days_with_readings"] == 11)
     assert (row(site, "mixed")["trend"]["sbp"][-1], due(site, "mixed")) == (178, [])
+
+
+@pytest.mark.parametrize("kind", ["vt", "vf", "asystole"])
+def test_a_dangerous_rhythm_on_an_ecg_is_a_reason_until_it_is_retracted(site, kind):
+    enrol(site, patient := f"patch-{kind}")
+    recording = payload(whole(ecg(now() - 90_000, 90, (kind, 40, 20))))
+    binary = {"Content-Type": "application/octet-stream"}
+    site.http.post(f"/api/v1/patients/{patient}/ecg", content=recording, headers=binary).raise_for_status()
+    eventually(lambda: kind in due(site, patient))
+    site.post(f"patients/{patient}/retractions", {"from": now() - HOUR, "to": now(), "reason": "another's patch"})
+    eventually(lambda: not due(site, patient))
+
+
+def test_a_pause_is_a_reason_and_another_after_its_review_is_news(site):
+    enrol(site, "pausing")
+    for ago in (2 * HOUR, 0):
+        site.publish(("pausing/vitals", {"ts": now() - ago, "rr": [850] * 30 + [3200] + [850] * 90}))
+        eventually(lambda: due(site, "pausing") == ["pause"])
+        site.post("patients/pausing/reviews", {})
+        assert not due(site, "pausing")
 
 
 def test_a_patient_who_goes_home_brings_their_past_and_leaves_on_discharge(site):

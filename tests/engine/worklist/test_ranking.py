@@ -42,7 +42,7 @@ class Patient:
         latest = np.zeros((1, len(NAMES), 2))
         for ts, name, value in sorted(self.readings):
             latest[0, COLUMN[name]] = value, ts
-        known = latest, months(self.readings, self.now), [True], [START], [0], [self.marks], self.af
+        known = latest, months(self.readings, self.now), [True], [START], [0], [self.marks], self.af, {}
         cases = Caseload(self.now, ["p"], [self.monitoring], *known)
         return rank(cases, weights(cases))[0]
 
@@ -150,7 +150,7 @@ def test_the_last_weight_is_the_summarys_whichever_child_steps_on_the_scale(days
     ]
     (now, _, last), latest = readings[-1], np.zeros((1, len(NAMES), 2))
     latest[0, COLUMN["weight"]] = last, now
-    cases = Caseload(now, ["p"], [Monitoring()], latest, months(readings, now), [True], [START], [0], [{}], {})
+    cases = Caseload(now, ["p"], [Monitoring()], latest, months(readings, now), [True], [START], [0], [{}], {}, {})
     ts, values = columns(readings)
     kg = values[:, COLUMN["weight"]]
     assert weights(cases)[0, -1] == kg[own_among(ts, kg, now)][-1] == days[-1][0]
