@@ -10,6 +10,8 @@ SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+BELIEVED_FOR = 367 * DAY
+"""A reading that lies further before the others may be from a clock that was reset. Nothing is measured from it."""
 
 EARLIEST = 946_684_800_000
 """The year 2000. Anything before it is an unset clock or an uptime counter."""

@@ -8,7 +8,7 @@ from pulseward.alerts.alert import Condition, Priority
 from pulseward.alerts.evidence import Evidence
 from pulseward.alerts.limits import BREACHABLE, GAINS
 from pulseward.alerts.rules.rule import NOTHING, Rule, Seen
-from pulseward.core.clock import DAY, HOUR, SECOND, spoken
+from pulseward.core.clock import BELIEVED_FOR, DAY, HOUR, SECOND, spoken
 from pulseward.core.columns import Floats, Ints, Record, Records
 from pulseward.core.compiling import compiled
 from pulseward.core.vitals import COLUMN
@@ -94,8 +94,8 @@ def _advance(patients: Records, limits: Records, periods: Ints, evidence: Eviden
 
 @compiled
 def _lightest(patient: Record, start: int, end: int, weight: float) -> tuple[float, int]:
-    """Among the weighings of a period and the last one before it, however long before."""
-    first, lightest, when = 0, weight, end
+    """Among the weighings of a period and the last one before it, unless that is too old to believe."""
+    first, lightest, when = end - BELIEVED_FOR, weight, end
     for index, ts in enumerate(patient.ts):
         first = ts if first < ts <= start and patient.kg[index] > weight - SOMEONE_ELSE else first
     for index, ts in enumerate(patient.ts):

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, case, cast, func, select, update
 
-from pulseward.core.clock import DAY, HOUR, LATEST
+from pulseward.core.clock import BELIEVED_FOR, DAY, HOUR, LATEST
 from pulseward.core.readings import Readings
 from pulseward.store.database import upsert
 from pulseward.store.tables import absences, admissions, patients
 
+_ALONE_AFTER = 31 * DAY
 _REACH_BACK = (
     update(patients)
     .where(patients.c.id == bindparam("patient"), patients.c.since_ts > bindparam("ts"))
@@ -18,12 +19,21 @@ _REACH_BACK = (
 
 
 def reach_back(connection: Connection, readings: Readings, now: int) -> None:
-    """An upload of the past raises the alerts of its days, so those days count too."""
-    if readings.ts.min(initial=now) < now - HOUR:
-        first = np.full(len(readings.patients), LATEST)
-        np.minimum.at(first, readings.who, readings.ts)
-        pairs = zip(readings.patients, first.tolist(), strict=True)
-        connection.execute(_REACH_BACK, [{"patient": patient, "ts": ts} for patient, ts in pairs if ts < now - HOUR])
+    """An upload of the past raises the alerts of its days, so those days count too.
+
+    A reading that nothing follows for a month shows no monitoring, and more likely a wrong clock.
+    """
+    if readings.ts.min(initial=now) >= now - HOUR:
+        return
+    order = np.lexsort((readings.ts, readings.who))
+    who, ts = readings.who[order], readings.ts[order]
+    following = np.where(np.diff(who, append=-1) == 0, np.roll(ts, -1), now)
+    counts = (following - ts <= _ALONE_AFTER) & (ts >= now - BELIEVED_FOR)
+    first = np.full(len(readings.patients), LATEST)
+    np.minimum.at(first, who[counts], ts[counts])
+    pairs = zip(readings.patients, first.tolist(), strict=True)
+    if earlier := [{"patient": patient, "ts": since} for patient, since in pairs if since < now - HOUR]:
+        connection.execute(_REACH_BACK, earlier)
 
 
 def undated(connection: Connection) -> list[str]:

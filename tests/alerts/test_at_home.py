@@ -72,6 +72,15 @@ def test_a_retraction_does_not_judge_old_weighings_by_a_new_dry_weight():
     assert not home.alerts("weight_gain")
 
 
+@pytest.mark.parametrize(("days", "alerts"), [(200, 1), (3461, 0)])
+def test_a_gain_is_not_measured_from_a_weighing_of_years_ago(days, alerts):
+    home = set_up(Timeline())
+    home.publish({"ts": home.ts(-days * DAY), "weight": 70})
+    home.pause_after_upload()
+    weigh(home, 74)
+    assert len(home.alerts("weight_gain")) == alerts
+
+
 def test_a_late_weighing_above_the_dry_weight_is_told_once():
     home = set_up(Timeline(), dry_weight=80, limits=NO_TREND)
     weigh(home, 82)

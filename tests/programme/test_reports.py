@@ -20,7 +20,9 @@ from sqlalchemy import insert
 from pulseward.alerts.alert import SYSTEM, Alert, AlertEvent, Change, Priority
 from pulseward.alerts.monitoring import Monitoring
 from pulseward.core.clock import DAY, HOUR, MINUTE
+from pulseward.core.readings import Readings
 from pulseward.core.roles import Role
+from pulseward.core.vitals import VITALS
 from pulseward.store import retention, tables
 from pulseward.store.database import Database
 from pulseward.store.programme import alarm_burden, stays
@@ -64,6 +66,15 @@ def test_patient_days_are_those_between_an_admission_and_a_discharge(connection,
     days = sum(sum(turn <= day for turn in turns) % 2 for day in range(first, first + length))
     period = START + first * DAY, START + (first + length) * DAY
     assert stays.patient_days(connection, tables.patients.c.id == patient, *period) == (days > 0, days)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 30), st.lists(st.integers(368, 4000), max_size=3), st.lists(st.integers(62, 330), max_size=1))
+def test_a_wrong_clock_adds_no_patient_days_to_those_of_an_upload(connection, uploaded, reset, stray):
+    enrol(connection, patient := uuid.uuid4().hex, START)
+    ts = START - DAY * np.array([*stray, *range(uploaded + 1), *reset])
+    stays.reach_back(connection, Readings.of([patient] * len(ts), ts, np.ones((len(ts), len(VITALS)))), START)
+    assert stays.patient_days(connection, tables.patients.c.id == patient, START - 366 * DAY, START)[1] == uploaded
 
 
 def test_the_count_outlives_news_and_trimmed_timelines_and_knows_what_is_gone(connection):
