@@ -14,13 +14,13 @@ from pulseward.api.programme.periods import Period
 from pulseward.api.routes import rhythm
 from pulseward.api.routes.alerts import Alert, shown
 from pulseward.api.routes.care import Limit, get_limits
-from pulseward.api.routes.patients import Patient, get_patient
+from pulseward.api.routes.patients import Measured, Patient, get_patient
 from pulseward.api.shapes import Line, Time
 from pulseward.core.rhythm import Rhythm
 from pulseward.core.vitals import MEASURED
 from pulseward.store.records import admissions, alerts
 from pulseward.store.rhythm import waveforms
-from pulseward.store.series.days import Calendar, Range, events_by_day, own_weighings, vitals_by_day
+from pulseward.store.series.days import Calendar, Range, events_by_day, last_own_weighing, own_weighings, vitals_by_day
 
 router = APIRouter(tags=["programme"])
 
@@ -50,6 +50,10 @@ class Symptom(BaseModel):
     symptom: str
     reports: int
     dates: list[date]
+
+
+class Weight(BaseModel):
+    last: Measured | None = Field(description="The patient's own last weighing, in kg.")
 
 
 class PatientSummary(BaseModel):
@@ -119,6 +123,16 @@ async def get_summary(
             "own_limits": [limit for limit in (await get_limits(context, patient)).items if limit.overridden],
         }
     )
+
+
+@router.get("/patients/{id}/weight")
+async def get_weight(context: Ctx, patient: TheirPatient) -> Weight:
+    """Unlike the patient's `latest`, it passes over another person on the scale."""
+    latest = (await get_patient(context, patient)).latest.get("weight")
+    if latest is None:
+        return Weight(last=None)
+    ts, kg = await context.history.run(last_own_weighing, context.series, patient.id, latest.ts, float(latest.value))
+    return Weight(last=Measured(ts=ts, value=kg))
 
 
 def _courses(vitals: dict[date, dict[str, Range]]) -> dict[str, Course]:

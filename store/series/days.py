@@ -59,6 +59,14 @@ def own_weighings(series: Series, patient: str, start: int, end: int) -> Weighin
     return Weighings(ts[kept], kg[kept])
 
 
+def last_own_weighing(series: Series, patient: str, latest_ts: int, latest_kg: float) -> tuple[int, float]:
+    """It is given the latest weighing, which the series may not hold yet."""
+    found = series.read_last("vitals", patient, ["weight"], judged_from(latest_ts, latest_ts), latest_ts, _MOST_ROWS)
+    ts, kg = np.append(found.ts, latest_ts), np.append(found.values[:, 0], latest_kg)
+    last = np.flatnonzero(own_among(ts, kg, latest_ts))[-1]
+    return int(ts[last]), float(kg[last])
+
+
 def vitals_by_day(series: Series, patient: str, calendar: Calendar, weighed: Weighings) -> dict[date, dict[str, Range]]:
     """Only the days on which something was measured."""
     found = series.read("vitals", patient, _UNSHARED, calendar.start, calendar.end + 1, _BUCKET, _MOST_ROWS)

@@ -12,6 +12,7 @@ import { DAY, HOUR, MINUTE, SECOND, duration, moment, named } from "../words.js"
 
 const SPANS = [[15 * MINUTE, "15 min"], [HOUR, "1 h"], [4 * HOUR, "4 h"], [DAY, "24 h"], [7 * DAY, "7 d"], [28 * DAY, "4 wk"]];
 const [SHORTEST, LONGEST] = [MINUTE, 180 * DAY];
+const [MONTH, STREAMED_STEPS] = [28 * DAY, 5];
 const BUCKETS = [[SECOND, 1, 2, 5, 10, 15, 30], [MINUTE, 1, 2, 5, 10, 15, 30], [HOUR, 1, 2, 3, 6, 12, 24]]
   .flatMap(([unit, ...steps]) => steps.map((step) => step * unit));
 const SCORE_CHARTS = [
@@ -27,6 +28,10 @@ function vitalChart({ name, unit, highest, estimated, chart }) {
 const bounded = (span) => Math.round(Math.min(LONGEST, Math.max(SHORTEST, span)));
 const past = (ts) => (ts > 0 && ts < now() ? Math.round(ts) : null);
 
+/** An hour would show next to nothing of someone who measures a few times a day. */
+const measuresDaily = ({ profile, trend }) =>
+  profile === "home" && Object.values(trend).every((hour) => hour.filter((value) => value !== null).length < STREAMED_STEPS);
+
 export function historyPanel(id) {
   let span = bounded(Number(place().span) || HOUR);
   let end = past(Number(place().end)); // Null follows the present.
@@ -36,6 +41,7 @@ export function historyPanel(id) {
   let asked = 0;
   let renewAt = 0;
   let dragging = false;
+  let isDaily = false;
 
   const vitals = Object.values(session.vitals).filter((vital) => vital.chart);
   const charts = [...vitals.map(vitalChart), ...SCORE_CHARTS].map((spec) =>
@@ -43,8 +49,9 @@ export function historyPanel(id) {
   const charted = charts.map((chart) => chart.spec.field);
   const estimates = vitals.filter((vital) => vital.estimated).flatMap(({ name }) => [`${name}_est`, `${name}_lo`, `${name}_hi`]);
   const fields = [...charted, ...estimates, "exercise"].join();
-  // An alert that is about nothing with a chart is marked on the first.
-  const markedOn = ({ kind }) => (charted.includes(session.about[kind]) ? session.about[kind] : charted[0]);
+  // An alert that is about nothing with a chart is marked on the first that is shown.
+  const first = () => (isDaily && ["weight", ...charted].find((field) => context.patient.latest[field])) || charted[0];
+  const markedOn = ({ kind }) => (charted.includes(session.about[kind]) ? session.about[kind] : first());
   const [tools, caption, plots] = [h("div.tools"), h("p.caption"), h("div.plots", charts.map((chart) => chart.element))];
   const keys = [
     ["measured", "Measured, with its range"], ["estimated", "Estimated, with its 90% band"], ["limit", "Limit"], ["episode", "Alert"],
@@ -105,7 +112,8 @@ export function historyPanel(id) {
     const { table, ...shown } = loaded;
     for (const chart of charts) {
       const { field, optional, factor, stepped } = chart.spec;
-      chart.element.hidden = Boolean(optional) && !context.patient.latest[field];
+      const isOptional = optional || (isDaily && !chart.spec.score);
+      chart.element.hidden = Boolean(isOptional) && !context.patient.latest[field];
       if (chart.element.hidden) continue;
       chart.show({
         ...shown,
@@ -118,10 +126,18 @@ export function historyPanel(id) {
     }
   }
 
+  /** Decided once, so that the charts do not move under the reader. */
+  function open(patient) {
+    isDaily = measuresDaily(patient);
+    if (isDaily && !place().span) span = MONTH;
+    if (isDaily) plots.prepend(charts[charted.indexOf("weight")].element);
+    drawTools();
+  }
+
   function update(latest) {
     const marks = ({ limits, alerts }) => JSON.stringify([limits, alerts.map((alert) => [alert.id, alert.priority, alert.onset_ts, alert.cleared_ts, alert.retracted])]);
     const changed = context && marks(context) !== marks(latest);
-    if (!context) drawTools();
+    if (!context) open(latest.patient);
     else if (JSON.stringify(context.retractions) !== JSON.stringify(latest.retractions)) renewAt = 0;
     context = latest;
     if (Date.now() >= renewAt) load();

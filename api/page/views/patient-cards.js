@@ -51,10 +51,10 @@ function effects(reasons) {
   return shown.length ? h("ul.effects", shown.map(row)) : null;
 }
 
-/** The latest of every vital but the estimated ones, which have tiles. */
+/** The latest of every vital but the estimated ones and weight, which have tiles. */
 export function observationsCard({ latest, scores }) {
   const names = new Set([...BESIDE_NEWS2, ...Object.keys(session.vitals)]);
-  const observed = [...names].filter((name) => latest[name] && !session.vitals[name].estimated).map((name) => {
+  const observed = [...names].filter((name) => latest[name] && name !== "weight" && !session.vitals[name].estimated).map((name) => {
     const [{ value, ts }, { label, unit, valid_for, decimals }] = [latest[name], session.vitals[name]];
     return [label, [h(age(ts) > valid_for ? "s" : "span", `${spelled(value, decimals || 1)} ${unit}`.trim()), h("small", ` · ${ago(ts)}`)]];
   });

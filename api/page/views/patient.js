@@ -13,12 +13,13 @@ import * as forms from "./patient-forms.js";
 import { rhythmPanel } from "../rhythm/panel.js";
 import { mayAct, mayPrescribe, session } from "../session.js";
 import { SteadyList } from "../steady.js";
-import { MINUTE, ahead, bedName, listed, named } from "../words.js";
+import { MINUTE, ahead, bedName, figure, listed, named } from "../words.js";
 
 export function patientView(id) {
   const path = `patients/${id}`;
   let state = null;
   let assessed = { on: null };
+  let weighed = { on: null };
 
   const [head, tiles, alertsHead, rows, cards] = [h("div.identity"), h("div.tiles"), h("div.tools"), h("ul.alerts.narrow"), h("div.contents")];
   const steady = new SteadyList(rows);
@@ -45,6 +46,8 @@ export function patientView(id) {
     // The reasons cost the service a few hundred predictions, so they are asked for only when they may have changed.
     const on = JSON.stringify([patient.clinical, patient.scores.cad_risk, patient.cad, Math.floor(Date.now() / MINUTE)]);
     if (on !== assessed.on) assessed = { on, risk: await get(`${path}/risk`) };
+    const scale = JSON.stringify([patient.latest.weight, retractions.items, Math.floor(Date.now() / MINUTE)]);
+    if (scale !== weighed.on) weighed = { on: scale, last: patient.latest.weight && (await get(`${path}/weight`)).last };
     rhythm.load(patient, retractions.items);
     state = { patient, open: byUrgency(open.items), recent: recent.items, limits: limits.items, forecast, retractions: retractions.items };
   }
@@ -54,7 +57,8 @@ export function patientView(id) {
     const { patient, open, recent, limits, forecast, retractions } = state;
     body.hidden = false;
     show(head, identity(patient), actions(patient, limits, history));
-    show(tiles, latest(patient));
+    tiles.classList.toggle("weighed", isWeighed(patient));
+    show(tiles, latest(patient, weighed.last));
     const alerts = stamp(steady.arrange(open));
     show(alertsHead, h("h2", `Open alerts (${open.length})`), acknowledgeAllButton(alerts));
     show(rows, alerts.map((alert) => alertRow(alert, { withPatient: false })), !alerts.length && h("li.empty", "No open alerts."));
@@ -96,12 +100,19 @@ function actions(patient, limits, history) {
     button("Export CSV", forms.exportReadings, history.period));
 }
 
-function latest(patient) {
+const isWeighed = ({ latest, dry_weight, expect }) => Boolean(latest.weight || dry_weight || expect.weight);
+
+function latest(patient, weight) {
   const tile = (label, unit, ...content) => h("div.tile", h("span.label", label, unit && h("small", ` ${unit}`)), h("div", content));
   const vital = (name, label = named(name)) =>
     tile(label, session.vitals[name].unit, reading(patient, name), patient.trend?.[name] && sparkline(patient, name));
+  const overDry = weight && patient.dry_weight && weight.value - patient.dry_weight;
+  const fromDry = typeof overDry === "number" && `${overDry < 0 ? "−" : "+"}${figure("weight", Math.abs(overDry))} from dry`;
+  // Someone at home with a scale and a cuff has no use for tiles that stay empty.
+  const isShown = ([name]) => patient.profile !== "home" || !isWeighed(patient) || patient.latest[name] || patient.expect[name];
   return [
-    vital("hr"), vital("spo2"), vital("resp"), vital("sbp", "Pressure"), vital("temp", "Temp"),
+    isWeighed(patient) && tile("Weight", session.vitals.weight.unit, reading({ ...patient, latest: { weight } }, "weight"), fromDry && h("small.from-dry", fromDry)),
+    [["hr"], ["spo2"], ["resp"], ["sbp", "Pressure"], ["temp", "Temp"]].filter(isShown).map((each) => vital(...each)),
     tile("NEWS2", null, news2(patient)),
     tile("Forecast", "4 h", probability(patient, "forecast")),
     tile("Last reading", null, dataAge(patient)),
