@@ -18,7 +18,7 @@ from pulseward.core import clock
 from pulseward.core.errors import NotFound, UserError, quoted
 from pulseward.core.roles import Role
 from pulseward.store.programme import handover, rotas
-from pulseward.store.records import alerts, teams
+from pulseward.store.records import alerts, teams, visibility
 
 router = APIRouter(tags=["programme"])
 
@@ -169,7 +169,7 @@ def _handover(connection: Connection, scope: handover.Scope, start: int | None, 
 
 def _parts(connection: Connection, scope: handover.Scope) -> list[str]:
     """The teams that a clinician takes over. The patients who have none count as one more."""
-    theirs = [*teams.of_user(connection, scope.user), handover.NO_TEAM]
+    theirs = [*visibility.of_user(connection, scope.user), handover.NO_TEAM]
     return [team for team in theirs if scope.team in (None, team)]
 
 

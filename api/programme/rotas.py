@@ -16,7 +16,7 @@ from pulseward.core import clock
 from pulseward.core.errors import NotFound, quoted
 from pulseward.engine.commands import SetPolicy
 from pulseward.store.programme import rotas
-from pulseward.store.records import admissions, teams
+from pulseward.store.records import admissions, teams, visibility
 from pulseward.store.records.users import User
 
 router = APIRouter(tags=["programme"])
@@ -188,5 +188,5 @@ def _spelt(hours: week.Hours) -> dict[str, object]:
 
 
 def _check(connection: Connection, user: User, team: str) -> None:
-    if team not in teams.of_user(connection, user):
+    if team not in visibility.of_user(connection, user):
         raise NotFound(f"there is no team {quoted(team)} among yours")

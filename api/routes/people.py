@@ -13,7 +13,7 @@ from pulseward.core.errors import Conflict
 from pulseward.core.readings import PATIENT_ID
 from pulseward.core.roles import Role
 from pulseward.store.programme import rotas
-from pulseward.store.records import command_queue, teams, users
+from pulseward.store.records import command_queue, teams, users, visibility
 
 router = APIRouter(tags=["people"])
 for_admins = [Depends(admin_only)]
@@ -72,7 +72,7 @@ async def list_users(context: Ctx) -> Listing[User]:
 async def add_user(context: Ctx, new: NewUser) -> Credentials:
     def write(connection: Connection) -> Credentials:
         token = users.add(connection, new.name, new.role)
-        teams.grant(connection, new.name, new.patients)
+        visibility.grant(connection, new.name, new.patients)
         return Credentials(**_shown(connection, new.name).model_dump(), token=token)
 
     return await context.write(write)
@@ -87,7 +87,7 @@ async def change_user(context: Ctx, admin: Admin, name: Named, change: UserChang
         if change.role:
             users.set_role(connection, name, change.role)
         if change.patients is not None:
-            teams.grant(connection, name, change.patients)
+            visibility.grant(connection, name, change.patients)
         return _shown(connection, name)
 
     return await context.write(write)
@@ -138,7 +138,7 @@ async def remove_team(context: Ctx, name: Named) -> None:
 
 def _shown(connection: Connection, name: str) -> User:
     role, has_token = users.get(connection, name).role, users.has_token(connection, name)
-    return User(name=name, role=role, patients=teams.granted(connection, name), has_token=has_token)
+    return User(name=name, role=role, patients=visibility.granted(connection, name), has_token=has_token)
 
 
 def _spare(admin: users.User, name: str) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Text, case, cast, func, litera
 
 from pulseward.core.columns import Ints
 from pulseward.store.programme import stays
-from pulseward.store.records import teams
+from pulseward.store.records import visibility
 from pulseward.store.records.users import User
 from pulseward.store.tables import admissions, alerts, calls, patients
 
@@ -51,7 +51,7 @@ class Burden(NamedTuple):
 
 def of_site(connection: Connection, user: User, start: int, end: int) -> Burden:
     """Of the user's patients, and so without the alerts about Pulseward itself. Both ends are included."""
-    theirs = teams.visible_to(user, patients.c.id)
+    theirs = visibility.visible_to(user, patients.c.id)
     raised = alerts.c.raised_ts.between(start, end), _among(alerts.c.patient, theirs)
     made = calls.c.ts.between(start, end), _among(calls.c.patient, theirs)
     kinds = {kind: tally for (kind,), tally in _tallies(connection, raised, made, "kind").items()}

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from pulseward.alerts.monitoring import Policy
 from pulseward.store import tables
-from pulseward.store.records import admissions, command_queue, duplicates, teams
+from pulseward.store.records import admissions, command_queue, duplicates, teams, visibility
 from pulseward.store.records.admissions import Admission
 from pulseward.store.records.users import User
 
@@ -30,7 +30,7 @@ def take(connection: Connection, user: User) -> Census:
     turn, everyone, visible = duplicates.turns_taken(connection), dict[str, Admission](), set[str]()
     # The engine writes a patient's row a moment after their admission.
     for column in (tables.patients.c.id, tables.admissions.c.patient):
-        for patient, is_visible in connection.execute(select(column, teams.visible_to(user, column))):
+        for patient, is_visible in connection.execute(select(column, visibility.visible_to(user, column))):
             everyone[patient] = Admission(patient)
             if is_visible:
                 visible.add(patient)

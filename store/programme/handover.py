@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Table, case, delete, func, sel
 
 from pulseward.alerts.alert import SYSTEM, Change
 from pulseward.store.database import in_parts, upsert
-from pulseward.store.records import teams
+from pulseward.store.records import visibility
 from pulseward.store.records.users import User
 from pulseward.store.tables import admissions, alert_events, audit, handover_notes, handovers, mutes, patients
 
@@ -62,7 +62,7 @@ class Scope(NamedTuple):
     team: str | None
 
     def holds(self, patient: ColumnElement[Any]) -> ColumnElement[bool]:
-        visible = teams.visible_to(self.user, patient)
+        visible = visibility.visible_to(self.user, patient)
         in_team = select(admissions.c.patient).where(admissions.c.team == self.team)
         return visible & patient.in_(in_team) if self.team else visible
 

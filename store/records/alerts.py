@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or
 from pulseward.alerts.alert import SYSTEM, Alert, AlertEvent, Change, Priority
 from pulseward.alerts.paging import Mute
 from pulseward.store.database import Database, in_parts, upsert
-from pulseward.store.records import key_values, teams
+from pulseward.store.records import key_values, visibility
 from pulseward.store.records.patients import in_shard
 from pulseward.store.records.users import User
 from pulseward.store.tables import admissions, alert_events, alerts, calls, mutes
@@ -89,7 +89,7 @@ def last_event_id(connection: Connection) -> int:
 
 
 def events_between(connection: Connection, user: User, after: int, up_to: int) -> list[Happened]:
-    visible = teams.visible_to(user, alert_events.c.patient)
+    visible = visibility.visible_to(user, alert_events.c.patient)
     return _happened(connection, alert_events.c.id > after, alert_events.c.id <= up_to, visible)
 
 
@@ -108,7 +108,7 @@ def listed(
     """Latest onset first, of those that were active within `period`. `equal` filters on what it gives a value."""
     columns = dict(alerts.c.items()) | {"team": admissions.c.team}
     query = _with_patient(select(alerts.c.position, alerts.c.alert), alerts.c.patient)
-    query = query.where(teams.visible_to(user, alerts.c.patient))
+    query = query.where(visibility.visible_to(user, alerts.c.patient))
     query = query.where(*(columns[name] == value for name, value in equal.items() if value is not None))
     start, end = period
     if start is not None:
@@ -139,7 +139,7 @@ def counts(connection: Connection, user: User) -> dict[str, int]:
     }
     conditions["unacknowledged"] = ~alerts.c.acknowledged
     query = select(*(func.count(case((condition, 1))) for condition in conditions.values()))
-    row = connection.execute(query.where(alerts.c.open == True, teams.visible_to(user, alerts.c.patient))).one()  # noqa: E712
+    row = connection.execute(query.where(alerts.c.open == True, visibility.visible_to(user, alerts.c.patient))).one()  # noqa: E712
     return dict(zip(conditions, row, strict=True))
 
 

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, or_, select
 
 from pulseward.core.errors import Conflict, quoted
 from pulseward.store.database import as_struct, insert_new
-from pulseward.store.records import key_values, search, teams
+from pulseward.store.records import key_values, search, visibility
 from pulseward.store.records.admissions import Admission
 from pulseward.store.records.users import User
 from pulseward.store.tables import admissions, counters
@@ -56,7 +56,7 @@ def checked(connection: Connection, user: User, before: Admission, wanted: Admis
     if clash.field == "bed" and before.monitoring.discharged_ts is not None:
         return replace(wanted, bed=None)
     other = select(admissions.c.patient).where(admissions.c.patient == clash.other.patient)
-    seen = connection.scalar(other.where(teams.visible_to(user, admissions.c.patient)))
+    seen = connection.scalar(other.where(visibility.visible_to(user, admissions.c.patient)))
     raise Conflict(clash.told(wanted, may_see=seen is not None))
 
 

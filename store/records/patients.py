@@ -17,7 +17,7 @@ from pulseward.engine.records import Outcome, Withdrawn, WorkUp
 from pulseward.engine.worklist.journals import Entry
 from pulseward.store.database import in_parts, upsert
 from pulseward.store.programme import journals
-from pulseward.store.records import key_values, teams, urgency
+from pulseward.store.records import key_values, urgency, visibility
 from pulseward.store.records.admissions import Admission
 from pulseward.store.records.search import conditions
 from pulseward.store.records.users import User
@@ -174,7 +174,7 @@ def is_monitored(user: User, search: str) -> ColumnElement[bool]:
 
 
 def _ids(user: User, search: str = "", discharged: bool | None = None) -> Any:
-    query = select(patients.c.id).where(teams.visible_to(user, patients.c.id))
+    query = select(patients.c.id).where(visibility.visible_to(user, patients.c.id))
     if discharged is not None:
         gone = patients.c.id.in_(select(admissions.c.patient).where(admissions.c.discharged))
         query = query.where(gone if discharged else ~gone)

@@ -1,9 +1,9 @@
-"""Care teams: who looks after whom, who may see whom, and who is called when nobody answers."""
+"""Care teams: who looks after whom, and who is called when nobody answers."""
 
-from collections.abc import Sequence, Set
-from typing import Any, NamedTuple
+from collections.abc import Set
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, CompoundSelect, Connection, Select, delete, exists, insert, or_, select, true
+from sqlalchemy import Connection, delete, insert, select
 
 from pulseward.alerts.alert import SYSTEM
 from pulseward.alerts.paging import LAST_ESCALATION
@@ -14,8 +14,7 @@ from pulseward.core.roles import Role
 from pulseward.store.database import upsert
 from pulseward.store.programme import rotas
 from pulseward.store.records import users as user_store
-from pulseward.store.records.users import User
-from pulseward.store.tables import admissions, destinations, grants, handovers, members, teams, users
+from pulseward.store.tables import admissions, destinations, handovers, members, teams, users
 
 CHAIN_STEPS = LAST_ESCALATION - 1
 
@@ -66,39 +65,9 @@ def all_teams(connection: Connection) -> list[Team]:
     return list(found.values())
 
 
-def of_user(connection: Connection, user: User) -> list[str]:
-    """The teams whose patients they see."""
-    query = select(teams.c.name).order_by(teams.c.name)
-    theirs = query if user.role is Role.ADMIN else query.where(teams.c.name.in_(_teams_of(user)))
-    return list(connection.scalars(theirs))
-
-
 def check(connection: Connection, name: str | None) -> None:
     if name is not None and not connection.scalar(select(teams).where(teams.c.name == name)):
         raise UserError(f"there is no team {quoted(name)}; an admin can add it")
-
-
-def grant(connection: Connection, user: str, patients: Sequence[str]) -> None:
-    """These patients, and no others, beside those of the user's teams."""
-    connection.execute(delete(grants).where(grants.c.user == user))
-    if patients:
-        connection.execute(insert(grants), [{"user": user, "patient": patient} for patient in set(patients)])
-
-
-def granted(connection: Connection, user: str) -> list[str]:
-    return sorted(connection.scalars(select(grants.c.patient).where(grants.c.user == user)))
-
-
-def visible_to(user: User, patient: ColumnElement[Any]) -> ColumnElement[bool]:
-    """The one rule of who may see a patient, as a condition on a column of patient ids."""
-    if user.role is Role.ADMIN:
-        return true()
-    own = admissions.alias()
-    cared_for = exists().where(own.c.patient == patient, own.c.team.in_(_teams_of(user)))
-    given = patient.in_(select(grants.c.patient).where(grants.c.user == user.name))
-    if user.role is Role.VIEWER:
-        return or_(cared_for, given, patient == SYSTEM)
-    return or_(~exists().where(own.c.patient == patient, own.c.team.is_not(None)), cared_for, given)
 
 
 def on_call(
@@ -154,8 +123,3 @@ def _steps(connection: Connection, team: str, now: int) -> dict[str, int]:
     # A step is passed over if it holds only whoever is on call already.
     left = sorted(set(filter(None, chain.values())))
     return dict.fromkeys(first, 0) | {name: left.index(step) + 1 for name, step in chain.items() if step}
-
-
-def _teams_of(user: User) -> Select[Any] | CompoundSelect[Any]:
-    joined = select(members.c.team).where(members.c.user == user.name)
-    return joined if user.role is Role.VIEWER else joined.union_all(rotas.teams_served(user.name, clock.now()))
