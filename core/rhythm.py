@@ -31,6 +31,9 @@ class Rhythm(IntEnum):
         return self.name.lower()
 
 
+BY_GRAVITY = (Rhythm.VF, Rhythm.ASYSTOLE, Rhythm.VT, Rhythm.AF, Rhythm.OTHER, Rhythm.SINUS, Rhythm.UNREADABLE)
+
+
 class Segment(NamedTuple):
     """An input that is no reading: a stretch of one lead of one patient's ECG."""
 

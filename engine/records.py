@@ -8,6 +8,17 @@ from pulseward.alerts.alert import Alert
 from pulseward.core.clinical import Fields
 
 
+class Entry(NamedTuple):
+    """One patient's journal, to be stored."""
+
+    patient: str
+    month: bytes
+    followed_ts: int
+    readmitted_ts: int
+    has_gaps: bool
+    """The series hold readings that the month may lack."""
+
+
 class WorkUp(msgspec.Struct, frozen=True):
     patient: str
     record: Fields

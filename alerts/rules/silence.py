@@ -47,9 +47,8 @@ class Silence(Rule[Arrivals]):
         rows["heard"][slots[new]], rows["heard_ts"][slots[new]] = tick, now
         again = new | ((rows["at_home"][slots] != at_home) & (rows["no_signal_due"][slots] > 0))
         slots, at_home = slots[again], at_home[again]
-        rows["at_home"][slots], rows["taken_off_due"][slots], rows["vital_heard"][slots] = at_home, 0, tick
-        rows["no_signal_due"][slots] = tick + self._first_wait(slots)
-        self._await_first_readings(slots[at_home], tick)
+        rows["at_home"][slots], rows["vital_heard"][slots] = at_home, tick
+        self._begin_wait(slots, np.full(len(slots), tick))
 
     def excuse(self, slots: Ints, tick: int, now: int) -> None:
         """Set the end of these patients' absences on the timer clock. One that was cut short ends now."""
@@ -60,13 +59,21 @@ class Silence(Rule[Arrivals]):
         rows["back"][slots[concerned]] = tick + np.maximum(remaining[concerned], 0)
         missed = slots[(remaining > 0) & (rows["on"][slots] != 0)]
         rows["left"][missed], rows["left_ts"][missed] = tick, now
-        silent = missed[rows["no_signal_due"][missed] == 0]
-        rows["no_signal_due"][silent] = rows["heard"][silent] + self._first_wait(silent)
+        silent = missed[(rows["no_signal_due"][missed] == 0) | self._await_devices(missed)]
+        self._begin_wait(silent, rows["heard"][silent])
 
-    def _first_wait(self, slots: Ints) -> Floats:
-        declared = self._setups.expected.rows["every"][slots]
+    def _begin_wait(self, slots: Ints, since: Ints) -> None:
+        rows, declared = self._table.rows, self._setups.expected.rows["every"][slots]
         soonest = np.where(declared > 0, declared, np.inf).min(axis=1)
-        return np.where(soonest < np.inf, 1.5 * soonest, np.where(self._setups.at_home(slots), _AT_HOME, _UNKNOWN))
+        wait = np.where(soonest < np.inf, 1.5 * soonest, np.where(self._setups.at_home(slots), _AT_HOME, _UNKNOWN))
+        is_low = self._await_devices(slots)
+        rows["taken_off_due"][slots] = is_low * (since + np.maximum(wait, _TAKEN_OFF_FOR))
+        rows["no_signal_due"][slots] = since + np.where(is_low, LATEST, wait)
+
+    def _await_devices(self, slots: Ints) -> Flags:
+        """A clinic enrols hundreds at home before their devices reach them. That is as low as a device taken off."""
+        rows = self._table.rows
+        return self._setups.at_home(slots) & ~(rows["last"][slots].any(axis=1) | rows["pause"][slots].any(axis=1))
 
     def expect_as_before(self, slot: int, times: Floats, pauses: Floats, tick: int) -> list[str]:
         """Readings were retracted, and these are each vital's last time and usual pause without them.
@@ -98,13 +105,6 @@ class Silence(Rule[Arrivals]):
         again = [index for index, ts in enumerate(heard) if ts <= ended.get(self.conditions[index].name, -1)]
         row["pause"], row["on"] = pauses[_COLUMNS], row["on"] | sum(1 << index for index in again)
         return [self.conditions[index].name for index in again]
-
-    def _await_first_readings(self, slots: Ints, tick: int) -> None:
-        """A clinic enrols hundreds at once, before their devices reach them. That is as low as a device taken off."""
-        rows = self._table.rows
-        slots = slots[~(rows["last"][slots].any(axis=1) | rows["pause"][slots].any(axis=1))]
-        rows["taken_off_due"][slots] = np.maximum(rows["no_signal_due"][slots], tick + _TAKEN_OFF_FOR)
-        rows["no_signal_due"][slots] = tick + LATEST
 
     def _advance(self, evidence: Arrivals, until: int) -> list[Seen]:
         setup = self._setups.expected.rows, self._setups.at_home(evidence.slots)

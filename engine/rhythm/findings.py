@@ -10,11 +10,10 @@ import numpy as np
 from pulseward.alerts.evidence import PAUSE
 from pulseward.core.clock import MINUTE, SECOND
 from pulseward.core.columns import Flags, Floats, Ints
-from pulseward.core.rhythm import LONGEST_SEGMENT, Episode, Rhythm, Segment
+from pulseward.core.rhythm import BY_GRAVITY, LONGEST_SEGMENT, Episode, Rhythm, Segment
 from pulseward.engine.rhythm.recording import analyse
 from pulseward.models.rhythm.spot import Verdict, classify
 
-BY_GRAVITY = (Rhythm.VF, Rhythm.ASYSTOLE, Rhythm.VT, Rhythm.AF, Rhythm.OTHER, Rhythm.SINUS, Rhythm.UNREADABLE)
 COLUMNS = (
     *("record", "rhythm", "seconds", "readable", "rate", "lowest_rate", "highest_rate", "af_burden"),
     *("beats", "ventricular_beats", "ventricular_runs", "pauses", "confidence"),

@@ -6,8 +6,8 @@ from html import escape
 import numpy as np
 
 from pulseward.core.clock import SECOND, as_datetime
-from pulseward.core.rhythm import Episode, Rhythm
-from pulseward.engine.rhythm.findings import BY_GRAVITY, Findings
+from pulseward.core.rhythm import BY_GRAVITY, Episode, Rhythm
+from pulseward.engine.rhythm.findings import Findings
 from pulseward.engine.rhythm.paper import ROW, line, strip
 
 _NAMES = {

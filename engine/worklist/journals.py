@@ -1,7 +1,5 @@
 """Keeps each followed patient's month up to date as readings come, and knows when it cannot be whole."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from pulseward.alerts.setups import Setups
@@ -9,18 +7,8 @@ from pulseward.core.columns import Ints
 from pulseward.core.states import States
 from pulseward.engine.commands import Restore, Retract, SetUp
 from pulseward.engine.engine import Observed
+from pulseward.engine.records import Entry
 from pulseward.engine.worklist.month import MONTH, month_of, note
-
-
-class Entry(NamedTuple):
-    """One patient's journal, to be stored."""
-
-    patient: str
-    month: bytes
-    followed_ts: int
-    readmitted_ts: int
-    has_gaps: bool
-    """The series hold readings that the month may lack."""
 
 
 class Journals:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select, true, update
 
-from pulseward.engine.worklist.journals import Entry
+from pulseward.engine.records import Entry
 from pulseward.store.database import in_parts, upsert
 from pulseward.store.tables import journals
 

@@ -13,8 +13,7 @@ from pulseward.core import clock
 from pulseward.core.clock import MINUTE
 from pulseward.core.columns import Floats, Ints, Records
 from pulseward.core.vitals import HORIZON, NAMES, VITALS
-from pulseward.engine.records import Outcome, Withdrawn, WorkUp
-from pulseward.engine.worklist.journals import Entry
+from pulseward.engine.records import Entry, Outcome, Withdrawn, WorkUp
 from pulseward.store.database import in_parts, upsert
 from pulseward.store.programme import journals
 from pulseward.store.records import key_values, urgency, visibility

@@ -5,8 +5,7 @@ from itertools import pairwise
 
 from sqlalchemy import Connection, select, update
 
-from pulseward.core.rhythm import Episode, Rhythm
-from pulseward.engine.rhythm.findings import BY_GRAVITY
+from pulseward.core.rhythm import BY_GRAVITY, Episode, Rhythm
 from pulseward.store.database import upsert
 from pulseward.store.tables import patients, rhythms
 

@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from sqlalchemy import delete
 
 from pulseward.alerts.alert import Alert, AlertEvent, Change, Held, Priority
-from pulseward.core.rhythm import Beats, Episode, Rhythm, Segment
-from pulseward.engine.rhythm.findings import BY_GRAVITY
+from pulseward.core.rhythm import BY_GRAVITY, Beats, Episode, Rhythm, Segment
 from pulseward.engine.stages.hearing import Heard, Traced
 from pulseward.store import retention, tables
 from pulseward.store.database import Database
