@@ -1,5 +1,6 @@
 """Loads the compiled loops at the start, rather than while readings wait."""
 
+import gc
 import logging
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from pulseward.engine.batch import Batch
 from pulseward.engine.commands import SetUp
 from pulseward.engine.engine import Engine
 from pulseward.engine.stages.hearing import Hearing
+from pulseward.models.news2 import news2
 from pulseward.service.senders.points import PointMaker
 from pulseward.service.ward_rows import WardRows
 from pulseward.store.rhythm import waveforms
@@ -44,6 +46,9 @@ def warm_up() -> None:
         sharing.cancel()
     sharing.join()
     _run_engine(_batches(with_rhythm=True))
+    news2(np.zeros((2, len(NAMES))), np.zeros(2, bool))
+    # All that is loaded by now stays, so the collector need never go over it again.
+    gc.freeze()
 
 
 def _share_the_work() -> None:
