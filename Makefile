@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 
 SOURCE := core files models alerts engine store ingest service api simulator cli
-SLOW := tests/faults tests/page tests/test_tutorial.py tests/models/test_estimators.py
+SLOW := tests/faults tests/page tests/programme tests/promises/test_weekend.py tests/cli/test_training.py tests/deploy tests/test_tutorial.py tests/models/test_estimators.py
 
 .PHONY: demo stack test slow promises uncompiled faults cluster bench lint install
 

@@ -94,7 +94,12 @@ def test_a_nurse_enrols_what_the_form_shows_and_is_offered_nothing_that_would_be
     eventually(lambda: ward.get("patients/planned/series")["hr"])
     ward.post("patients/planned/retractions", {"from": at - 1, "to": at + 1, "reason": "Mixed up"}).raise_for_status()
     expect(page.locator(".retractions")).to_be_visible()
-    assert page.locator(".identity button, .cards button").all_inner_texts() == ["Details", "Pause", "Export CSV"]
+    assert page.locator(".identity button, .cards button").all_inner_texts() == [
+        "Details",
+        "Pause",
+        "Export CSV",
+        "Lend a device",
+    ]
     expect(link(page, "Summary")).to_have_attribute("href", "#/summary/planned")
 
 
