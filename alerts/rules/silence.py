@@ -178,7 +178,8 @@ def _wait(declared: float, pause: float, floor: int) -> float:
 def _run_timers(seen: list[Seen], patient: Record, slot: int, until: int) -> None:
     if patient.left_ts:
         _leave(seen, patient, slot)
-    excused = max(patient.back - patient.heard, 0)
+    # The timer clock starts with the site, so an old reading may have been heard before its zero.
+    excused = max(patient.back - patient.heard, 0) if patient.back else 0
     reached, since = until - excused, patient.heard_ts + excused
     if 0 < patient.taken_off_due <= reached or 0 < patient.no_signal_due <= reached:
         for index, due in ((_TAKEN_OFF, patient.taken_off_due), (_NO_SIGNAL, patient.no_signal_due)):

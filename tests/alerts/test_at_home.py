@@ -1,5 +1,6 @@
 """Dry weight and absences."""
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from pulseward.alerts.monitoring import Monitoring
 from pulseward.alerts.rules.silence import overdue_after
 from pulseward.core.profiles import Profile
 from pulseward.core.readings import Readings
+from pulseward.core.vitals import NAMES
 from pulseward.engine.batch import Batch
 from pulseward.engine.commands import Retract, SetUp
 
@@ -153,3 +155,18 @@ def test_an_absence_hides_no_danger():
     home.wait(MINUTE)
     assert {"weight_gain", "tachycardia", "silent"} <= {alert.kind for alert in home.alerts() if alert.active}
     assert home.only("silent").priority == "high"
+
+
+@pytest.mark.parametrize("lag", [0, MINUTE, HOUR])
+def test_silence_is_timed_alike_however_young_the_site_is(lag):
+    def raised_after(first_tick):
+        ward = Timeline()
+        values = np.where(np.array(NAMES) == "hr", 70, np.nan)[None].repeat(5, axis=0)
+        readings = Readings.of(["p"] * 5, [ward.ts(second - 4 - lag) for second in range(5)], values)
+        for second in range(0, 20 * MINUTE, 10):
+            batch = Batch.at(ward.ts(second), first_tick + 1000 * second, Readings.none() if second else readings)
+            if any(event.alert.kind == "silent" for event in ward.engine.step(batch).events):
+                return second
+        raise AssertionError("no silence was told")
+
+    assert raised_after(1) == raised_after(10**9)
