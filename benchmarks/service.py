@@ -191,8 +191,11 @@ def startup() -> None:
         subprocess.run([PULSEWARD, "--help"], capture_output=True, check=True)
         times.append(time.monotonic() - began)
     with rig() as service:
+        throughput(service, "p", 1000, 10, 1)
+        began = time.monotonic()
         service.stop()
-        print(f"--help: {np.median(times):.2f} s; serve until ready: {service.start():.1f} s")
+        stopping = time.monotonic() - began
+        print(f"--help: {np.median(times):.2f} s; stop: {stopping:.1f} s; serve until ready: {service.start():.1f} s")
 
 
 def soak() -> None:
